@@ -1,0 +1,186 @@
+"""The k-nearest-neighbour classifier."""
+
+import dataclasses
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+
+from jmva.core import boundary, options
+from jmva.core.arrays import (
+    Array,
+    Data,
+    cosmetic,
+    is_traced,
+    logarithm,
+    pytree,
+    static,
+    with_derivative_of,
+)
+from jmva.core.classifier import Classifier, check_classes
+from jmva.core.rows import Point, Rows
+from jmva.core.sample import read_classified
+from jmva.core.status import Status, flag
+from jmva.core.summary import table
+from jmva.numerics.control import redo_if
+from jmva.numerics.distances import METRICS, OF_DIFFERENCES, Metric
+from jmva.numerics.moments import class_counts
+from jmva.numerics.neighbors import PAIRS, distances_to, in_batches, nearest
+
+
+@pytree
+class KNN(Classifier):
+    """The training rows, ready to vote.
+
+    Attributes:
+        points: The rows relative to `origin`, shape (n, p).
+        weights: Their counts.
+        labels: Their class indices.
+        votes: k as an array, so that similar values of k share one compiled search.
+        capacity: How many neighbours that search returns.
+    """
+
+    points: Array
+    weights: Array
+    labels: Array
+    votes: Array
+    metric: Metric = static()
+    capacity: int = static()
+    n_neighbors: int = cosmetic(0)
+
+    def neighbors(self, X: Data) -> tuple[Array, Array]:
+        """The distances and indices, each (m, k), of the nearest training rows that have weight.
+
+        The distances are differentiable. If too few rows have weight, the rest are inf and -1.
+        """
+        distances, indices = boundary.apply(_neighbors, self, X)
+        return distances[:, : self.n_neighbors], indices[:, : self.n_neighbors]
+
+    def _log_scores(self, Z: jax.Array) -> jax.Array:
+        return self._assess(Z)[0]
+
+    def _assess(self, Z: jax.Array) -> tuple[jax.Array, jax.Array]:
+        index = nearest(self.points, self.weights, Z, self.metric, self.capacity, self.votes)
+        votes, ranks = self._tally(index)
+        # Traced weights may turn out so small that the search returned too few neighbours.
+        short = (votes.sum(axis=1) < self.votes * (1 - 1e-5)).any()
+        fixed = lax.stop_gradient(self)
+        votes, ranks = redo_if(short, lambda: fixed._poll(Z), lax.stop_gradient((votes, ranks)))
+        return logarithm(with_derivative_of(votes, self._poll(Z)[0])).T, ranks.T
+
+    def _poll(self, Z: jax.Array) -> tuple[jax.Array, jax.Array]:
+        """The tally from sorting every training row."""
+        points, weights, Z = lax.stop_gradient((self.points, self.weights, Z))
+
+        def order(z: jax.Array) -> jax.Array:
+            return jnp.argsort(distances_to(points, weights, z, self.metric)).astype(jnp.int32)
+
+        return in_batches(lambda Z: self._tally(jax.vmap(order)(Z)), Z, PAIRS // points.size)
+
+    def _tally(self, index: jax.Array) -> tuple[jax.Array, jax.Array]:
+        """Each class's votes, and the rank of its nearest member, from ordered neighbours."""
+        w = self.weights.at[index].get(mode="fill", fill_value=0)
+        left = self.votes - (jnp.cumsum(w, axis=1) - w)
+        shares = jnp.where(left <= 0, 0, jnp.where(left <= w, left, w))
+        member = self.labels[index][:, None, :] == jnp.arange(len(self.counts))[None, :, None]
+        rank = jnp.arange(index.shape[1], dtype=w.dtype)[None, None, :]
+        return (
+            jnp.sum(member * shares[:, None, :], axis=2),
+            jnp.min(jnp.where(member & (shares > 0)[:, None, :], rank, len(self.points)), axis=2),
+        )
+
+    def _shape(self) -> dict[str, Any]:
+        return Classifier._shape(self) | {"n_neighbors": self.n_neighbors}
+
+    def _summary(self) -> list[str]:
+        name = getattr(self.metric, "__name__", "custom")
+        return [
+            self._title(f"{self.n_neighbors}-nearest neighbours by {name} distance"),
+            table("Classes", self.counts[:, None], self._classes.labels, ["count"]),
+        ]
+
+
+def knn(
+    X: Data,
+    y: Data,
+    *,
+    n_neighbors: int = 5,
+    metric: str | Metric = "euclidean",
+    weights: Data = None,
+    n_classes: int | None = None,
+) -> KNN:
+    """Classify by the votes of the k nearest rows, found exactly and in bounded memory.
+
+    A tied vote goes to the class with the nearer neighbour, and equal distances to the earlier
+    row. Neighbours vote with their weight until it reaches k, the last with what is left. The
+    probabilities are differentiable in `weights`, and piecewise constant in `X`.
+
+    Args:
+        X: Observations, shape (n, p). Distances depend on units, so standardise first.
+        y: A class label for each row.
+        n_neighbors: k.
+        metric: "euclidean", "sqeuclidean", "cityblock", "chebyshev", "cosine", "correlation",
+            "braycurtis", "jaccard", or a JAX function of two rows.
+        weights: How many times each row was seen.
+        n_classes: K, if `y` holds class indices; a traced `y` must.
+
+    Example:
+        >>> jmva.knn([-1, 2, 9, -9], list("baab"), n_neighbors=2).predict([0]).tolist()
+        ['b']
+    """
+    sample = read_classified(X, y, weights=weights, n_classes=n_classes)
+    k = needed = options.integer("n_neighbors", n_neighbors)
+    if sample.weights is not None and not is_traced(sample.weights):
+        lightest = np.sort(sample.weights[sample.weights > 0])
+        needed = max(k, 1 + int(np.searchsorted(np.cumsum(lightest), k)))
+    fit = boundary.fit(
+        _knn,
+        sample,
+        pad=False,
+        k=np.asarray(float(k)),
+        metric=metric if callable(metric) else METRICS[options.choice("metric", metric, METRICS)],
+        # A few spare neighbours let the search prove that it missed none.
+        capacity=min(sample.shape[0], (needed + 10) // 8 * 8),
+    )
+    return dataclasses.replace(fit, n_neighbors=k)
+
+
+def _knn(rows: Rows, k: jax.Array, metric: Metric, capacity: int) -> KNN:
+    shift = rows.shift
+    if metric in OF_DIFFERENCES:
+        # Moving each column's range up or down to 0 enlarges no value, so it loses no digit.
+        X, w, _ = lax.stop_gradient((rows - shift).whole())
+        used = (w > 0)[:, None]
+        ends = (
+            jnp.min(X, 0, where=used, initial=jnp.inf),
+            jnp.max(X, 0, where=used, initial=-jnp.inf),
+        )
+        near = (shift + jnp.clip(-shift.value, *ends)).high
+    else:
+        near = jnp.zeros_like(shift.high)
+    origin = Point(high=jnp.where(jnp.isfinite(near), near, 0), low=jnp.zeros_like(near))
+    X, w, y = (rows - origin).whole()
+    counts = class_counts(rows)
+    return KNN(
+        origin=origin,
+        counts=counts,
+        points=X,
+        weights=w,
+        labels=y,
+        votes=k,
+        metric=metric,
+        capacity=capacity,
+        report=flag(Status.NOT_FINITE, ~jnp.isfinite(jnp.sum(X**2, axis=0)))
+        | check_classes(counts)
+        | flag(Status.TOO_FEW_ROWS, w.sum() < k * (1 - 1e-6), count=w.sum(), needed=k),
+    )
+
+
+def _neighbors(fit: KNN, Z: jax.Array) -> tuple[jax.Array, jax.Array]:
+    used = (fit.weights > 0).astype(Z.dtype)
+    index = nearest(fit.points, used, Z, fit.metric, fit.capacity, fit.votes)
+    distances = jax.vmap(jax.vmap(fit.metric, (None, 0)))(Z, fit.points[index])
+    found = index < len(fit.points)
+    return jnp.where(found, distances, jnp.inf), jnp.where(found, index, -1)

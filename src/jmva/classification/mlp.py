@@ -1,0 +1,289 @@
+"""A small multilayer perceptron."""
+
+import itertools
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import optax
+from jax import lax
+
+from jmva.core import boundary, options
+from jmva.core.arrays import Array, Data, pytree, static
+from jmva.core.classifier import Classifier, check_classes
+from jmva.core.errors import FitError, require_memory
+from jmva.core.rows import Block, Rows
+from jmva.core.sample import read_classified
+from jmva.core.staging import stage
+from jmva.core.status import Status, flag
+from jmva.core.summary import plural, table
+from jmva.numerics.moments import accumulate, class_counts, ungrouped
+from jmva.numerics.whiten import column_scale
+
+Layers = tuple[tuple[Array, Array], ...]
+Activation = Callable[[jax.Array], jax.Array]
+
+# Held by name, these survive pickling and print well.
+_NAMED = (
+    *("relu", "leaky_relu", "elu", "gelu", "selu", "silu", "celu", "mish", "relu6"),
+    *("tanh", "hard_tanh", "sigmoid", "softplus", "soft_sign", "identity"),
+)
+_RATE = 0.02
+
+
+@pytree
+class MLP(Classifier):
+    """A trained network.
+
+    Attributes:
+        scale: The standard deviations by which the centred columns are divided on the way in.
+        layers: For each layer, its weights (inputs, outputs) and biases. Two classes have one
+            output: the log odds of the second.
+        loss_history: The mean penalised log loss during each epoch.
+    """
+
+    scale: Array
+    layers: Layers
+    loss_history: Array
+    activation: str | Activation = static()
+
+    @property
+    def n_parameters(self) -> int:
+        """The number of weights, biases included."""
+        return sum((W.shape[-2] + 1) * W.shape[-1] for W, _ in self.layers)
+
+    @property
+    def hidden(self) -> tuple[int, ...]:
+        return tuple(W.shape[-1] for W, _ in self.layers[:-1])
+
+    def _log_scores(self, Z: jax.Array) -> jax.Array:
+        scores = _forward(self.layers, self.activation, Z / self.scale[None, :])
+        return jnp.where((self.counts > 0)[:, None], scores, -jnp.inf)
+
+    def _shape(self) -> dict[str, Any]:
+        return Classifier._shape(self) | {"hidden": self.hidden}
+
+    def _summary(self) -> list[str]:
+        name = getattr(self.activation, "__name__", self.activation)
+        sizes = [(*W.shape, W.size + b.size) for W, b in self.layers]
+        layers = [*(f"hidden {j + 1}" for j in range(len(self.hidden))), "output"]
+        title = f"{plural(self.n_parameters, 'weight')}, {name} activation"
+        return [
+            self._title("Multilayer perceptron"),
+            table(title, sizes, layers, ["inputs", "units", "weights"]),
+            f"Loss {self.loss_history[0]:.4f} in the first of "
+            f"{plural(len(self.loss_history), 'epoch')}, {self.loss_history[-1]:.4f} in the last",
+        ]
+
+
+def mlp(
+    X: Data,
+    y: Data,
+    *,
+    hidden: int | Sequence[int] = (32,),
+    activation: str | Activation = jax.nn.relu,
+    alpha: Any = 1.0,
+    learning_rate: Any = None,
+    optimizer: Any = None,
+    epochs: int | None = None,
+    batch_size: int = 512,
+    weights: Data = None,
+    n_classes: int | None = None,
+    key: Any = 0,
+) -> MLP:
+    """Train a network on standardised columns, minimising the log loss plus α/2 Σ W².
+
+    Training is unrolled, so the fit is differentiable in `X`, `weights`, `alpha` and
+    `learning_rate`, and a reverse gradient needs memory for every step. Weights equal repeated
+    rows exactly only where all rows fit in one batch.
+
+    Args:
+        X: Observations, shape (n, p), in any units.
+        y: A class label for each row.
+        hidden: The number of units in each hidden layer.
+        activation: A function such as `jax.nn.tanh`, or its name.
+        alpha: The ridge penalty against the summed loss, as in `logistic`. Biases are free.
+        learning_rate: By default 0.02. It falls to 0 over the last half of the training.
+        optimizer: By default Adam. A constructor such as `optax.adamw` gets that schedule, and
+            compiles once; a finished optimiser such as `optax.sgd(0.1)` is used as it is.
+        epochs: Passes over the data: by default 20, or more if that makes under 150 steps.
+        batch_size: The most rows in one step.
+        weights: How many times each row was seen.
+        n_classes: K, if `y` holds class indices; a traced `y` must.
+        key: Seeds the starting weights and the batches.
+
+    Example:
+        >>> X, y = jmva.datasets.breast_cancer()
+        >>> jmva.mlp(X, y, hidden=(4, 8, 4)).n_parameters
+        205
+    """
+    sample = read_classified(X, y, weights=weights, n_classes=n_classes)
+    n, p = sample.shape
+    units = hidden if isinstance(hidden, Sequence | np.ndarray) else (hidden,)
+    units = tuple(options.integer("Each layer of hidden", size) for size in units)
+    batches = -(-n // options.integer("batch_size", batch_size))
+    count = sum(a * b for a, b in itertools.pairwise((p, *units)))
+    require_memory(5 * count, f"A network of {count:,} weights", "Use smaller hidden layers.")
+    activation, optimizer = _read_activation(activation), _read_optimizer(optimizer, learning_rate)
+    rate = _RATE if learning_rate is None else learning_rate
+    return boundary.fit(
+        _mlp,
+        sample,
+        pad=False,
+        hidden=_closures(activation, optimizer),
+        units=units,
+        activation=activation,
+        optimizer=optimizer,
+        epochs=max(20, -(-150 // batches)) if epochs is None else options.integer("epochs", epochs),
+        batches=batches,
+        alpha=options.number("alpha", alpha),
+        rate=options.number("learning_rate", rate, positive=True),
+        key=options.key(key),
+    )
+
+
+def _read_activation(activation: Any) -> str | Activation:
+    if not callable(activation):
+        return options.choice("activation", activation, _NAMED)
+    return next((name for name in _NAMED if getattr(jax.nn, name) is activation), activation)
+
+
+def _read_optimizer(optimizer: Any, learning_rate: Any) -> Any:
+    if isinstance(optimizer, optax.GradientTransformation):
+        if learning_rate is not None:
+            raise FitError(
+                "This optimizer has a learning rate of its own. Leave learning_rate out, or pass "
+                "the constructor, such as optimizer=optax.adam."
+            )
+    elif optimizer is not None and not callable(optimizer):
+        raise FitError(f"optimizer must come from Optax, such as optax.adamw, not {optimizer!r}.")
+    return optimizer or optax.adam
+
+
+def _closures(activation: str | Activation, optimizer: Any) -> list[Any]:
+    """The arrays that the caller's own functions close over."""
+    if isinstance(activation, str) and optimizer is optax.adam:
+        return []
+
+    def train(X: jax.Array) -> Any:
+        layers = ((X, X[0]), (X, X[0]))
+        made = _made(optimizer, 1.0, 1)
+        return _step(lambda w: _forward(w, activation, X).sum(), made, layers, made.init(layers))
+
+    return stage(train, np.ones((2, 2), np.float32)).constants
+
+
+def _mlp(
+    rows: Rows,
+    units: tuple[int, ...],
+    activation: str | Activation,
+    optimizer: Any,
+    epochs: int,
+    batches: int,
+    alpha: jax.Array,
+    rate: jax.Array,
+    key: jax.Array,
+) -> MLP:
+    sums, counts = accumulate(ungrouped(rows), "diagonal"), class_counts(rows)
+    (n, p), K, total = rows.shape, len(counts), counts.sum()
+    origin = sums.origin + sums.centre
+    scale, _ = column_scale(sums.scatter / (total - 1), sums.grain)
+    rows = rows - origin
+    start_key, batch_key = jax.random.split(jax.random.wrap_key_data(key, impl="threefry2x32"))
+    start = _initial(start_key, (p, *units, 1 if K == 2 else K), rows.dtype)
+    optimizer = _made(optimizer, rate, epochs * batches)
+
+    def loss(layers: Layers, batch: Block) -> jax.Array:
+        scores = _forward(layers, activation, batch.X)
+        log_proba = jax.nn.log_softmax(jnp.where((counts > 0)[:, None], scores, -1e9), axis=0)
+        observed = jnp.arange(K)[:, None] == batch.y[None, :]
+        misfit = -jnp.where(observed, log_proba, 0).sum(axis=0) @ batch.w
+        return (batches * misfit + alpha / 2 * sum(jnp.vdot(W, W) for W, _ in layers)) / total
+
+    def learn(state: Any, batch: Block) -> tuple[Any, jax.Array]:
+        return _step(lambda layers: loss(layers, batch), optimizer, *state)
+
+    def standardised(batch: Block) -> Block:
+        return batch._replace(X=batch.X / scale[None, :])
+
+    def epoch(state: Any, offsets: jax.Array) -> tuple[Any, jax.Array]:
+        # Sorting is slow, so instead of shuffling, cut the rows into runs of one row for each
+        # batch, and enter each run at a random place. Sorted data then mixes as well as any.
+        def batch(state: Any, t: jax.Array) -> tuple[Any, jax.Array]:
+            index = jnp.arange(len(offsets)) * batches + (offsets + t) % batches
+            X, w, y = standardised(rows.take(jnp.minimum(index, n - 1)))
+            return learn(state, Block(X, w * (index < n), y))
+
+        return lax.scan(batch, state, jnp.arange(batches))
+
+    state = start, optimizer.init(start)
+    if batches == 1:
+        whole = standardised(rows.whole())
+        (layers, _), losses = lax.scan(lambda state, _: learn(state, whole), state, length=epochs)
+    else:
+        offsets = jax.random.randint(batch_key, (epochs, -(-n // batches)), 0, batches, jnp.int32)
+        (layers, _), losses = lax.scan(epoch, state, offsets)
+    history = losses.reshape(epochs, batches).mean(axis=1)
+    # The history does not see the last step, which a short run can diverge in.
+    sample = standardised(rows.thinned(-(-n // batches)).whole())
+    ends = jnp.stack([history[-1], loss(layers, sample)])
+    diverged = ~(ends.max() <= 3 * jnp.maximum(loss(start, sample), losses.ravel()[0]) + 1)
+    return MLP(
+        origin=origin,
+        counts=counts,
+        scale=scale,
+        layers=layers,
+        loss_history=history,
+        activation=activation,
+        report=sums.check() | check_classes(counts) | flag(Status.DIVERGED, diverged),
+    )
+
+
+def _made(optimizer: Any, rate: Any, steps: int) -> optax.GradientTransformationExtraArgs:
+    if not isinstance(optimizer, optax.GradientTransformation):
+        optimizer = optimizer(lambda t: rate * jnp.minimum(1, 2 * (1 - t / (steps + 0 * rate))))
+    return optax.with_extra_args_support(optimizer)
+
+
+def _step(loss: Any, optimizer: Any, layers: Layers, state: Any) -> tuple[Any, jax.Array]:
+    value, grad = jax.value_and_grad(loss)(layers)
+    # Adam takes the root of a squared gradient, which has no derivative where a unit is dead.
+    grad = jax.tree.map(lambda g: jnp.where(g == 0, jnp.finfo(g.dtype).tiny ** 0.25, g), grad)
+    updates, state = optimizer.update(grad, state, layers, value=value, grad=grad, value_fn=loss)
+    return (optax.apply_updates(layers, updates), state), value
+
+
+def _initial(key: jax.Array, sizes: tuple[int, ...], dtype: Any) -> Layers:
+    """Random weights in mirrored pairs, so that a ReLU network starts almost linear.
+
+    relu(a) - relu(-a) = a, so no layer starts dead, however narrow (Balduzzi et al., 2017).
+    """
+    shapes = list(itertools.pairwise(sizes))
+    # One draw compiles much faster than many; in float32, it is the same in either precision.
+    draws = jax.random.uniform(key, (2, sum(a * b for a, b in shapes)), jnp.float32, -1, 1)
+    layers, used = [], 0
+    for depth, (inputs, outputs) in enumerate(shapes):
+        W, noise = (
+            draws[:, used : used + inputs * outputs].reshape(2, inputs, outputs).astype(dtype)
+        )
+        used += inputs * outputs
+        if depth > 0:
+            W = jnp.stack([W, -W], axis=1).reshape(-1, outputs)[:inputs]
+        if depth < len(shapes) - 1:
+            W = jnp.stack([W, -W], axis=2).reshape(inputs, -1)[:, :outputs]
+        else:
+            W, noise = W / 4, noise / 4
+        layers.append(((W + noise / 4) * (3 / inputs) ** 0.5, jnp.zeros(outputs, dtype)))
+    return tuple(layers)
+
+
+def _forward(layers: Layers, activation: str | Activation, Z: jax.Array) -> jax.Array:
+    """Class scores, shape (K, m)."""
+    activate = getattr(jax.nn, activation) if isinstance(activation, str) else activation
+    for W, b in layers[:-1]:
+        Z = activate(Z @ W + b[None, :])
+    W, b = layers[-1]
+    scores = (Z @ W + b[None, :]).T
+    return jnp.vstack([jnp.zeros_like(scores), scores]) if len(scores) == 1 else scores

@@ -1,0 +1,113 @@
+"""Quadratic discriminant analysis."""
+
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jax import lax
+
+from jmva.classification.gaussian import GaussianClassifier, read_options, shrink, usable_priors
+from jmva.core.arrays import Array, Data, logarithm, pytree, ratio, spoil
+from jmva.core.rows import Rows
+from jmva.core.status import Status, flag
+from jmva.core.summary import table
+from jmva.descriptive.moments import Moments, fit_to, read_grouped, sums_of
+from jmva.numerics.moments import diagonal
+from jmva.numerics.whiten import whiten
+
+
+@pytree
+class QDA(GaussianClassifier):
+    """A quadratic discriminant rule.
+
+    Attributes:
+        spreads: `covariances`, with zeros for a class that has no weight.
+        whiteners: For each class, the triangular A with A S A' = I.
+        log_determinants: log |S| for each class.
+    """
+
+    spreads: Array
+    whiteners: Array
+    log_determinants: Array
+
+    @property
+    def covariances(self) -> Array:
+        """Shape (K, p, p), with divisor n - 1, after shrinkage; NaN for a class with no weight."""
+        return spoil(self.spreads, self.counts[..., None, None] == 0)
+
+    def _log_scores(self, Z: jax.Array) -> jax.Array:
+        def squared_distances(population: tuple[Array, Array]) -> jax.Array:
+            A, mean = population
+            return jnp.sum((A @ Z.T - (A @ mean)[:, None]) ** 2, axis=0)
+
+        distances = lax.map(squared_distances, (self.whiteners, self.offsets))
+        return (logarithm(self.priors) - self.log_determinants / 2)[:, None] - distances / 2
+
+    def _summary(self) -> list[str]:
+        deviations = diagonal(self.covariances).T ** 0.5
+        return [
+            self._title("Quadratic discriminant analysis"),
+            *self._class_tables(),
+            table("Standard deviations", deviations, self._headings, self._classes.labels),
+        ]
+
+
+def qda(
+    X: Data,
+    y: Data = None,
+    *,
+    priors: Data = None,
+    shrinkage: Any = 0.0,
+    weights: Data = None,
+    n_classes: int | None = None,
+) -> QDA:
+    """Classify by normal densities with a covariance for each class, as R's `MASS::qda` does.
+
+    Class k scores log πₖ - log |Sₖ| / 2 - (x - mₖ)'Sₖ⁻¹(x - mₖ) / 2. The fit is differentiable in
+    `X`, `weights`, `priors` and `shrinkage`, and does not depend on the units of the columns.
+
+    Args:
+        X: Observations, shape (n, p); or `Moments` by class, in place of `X` and `y`.
+        y: A class label for each row.
+        priors: Class probabilities, in the order of the classes or as a mapping from labels.
+            By default, the class shares.
+        shrinkage: s from 0 to 1 replaces each Sₖ by (1 - s) Sₖ + s c diag(T), where T is the
+            total covariance and c the mean of diag(Sₖ) / diag(T).
+        weights: How many times each row was seen.
+        n_classes: K, if `y` holds class indices; a traced `y` must.
+
+    Example:
+        >>> jmva.qda([-9, -1, 0, 1, 9], ["wide", "narrow", "narrow", "narrow", "wide"]).predict([5])
+        array(['wide'], dtype='<U6')
+    """
+    data = read_grouped(X, y, weights, n_classes)
+    return fit_to(_qda, data, **read_options(data, priors, shrinkage, pooled=False))
+
+
+def _qda(data: Rows | Moments, priors: Array | None, shrinkage: Array) -> QDA:
+    sums, report = sums_of(data, "by_class")
+    counts, present, p = sums.counts, sums.counts > 0, len(sums.grain)
+    total = diagonal(sums.scatter).sum(axis=0) + sums.between
+    S = ratio(sums.scatter, jnp.maximum(counts - 1, 0)[:, None, None])
+    S, invertible = jax.vmap(lambda S: shrink(S, shrinkage, total, sums))(S)
+    invertible = jnp.where(present[:, None, None], invertible, jnp.eye(p, dtype=S.dtype)[None])
+    A, log_det, constant, collinear = jax.vmap(whiten)(invertible, jnp.outer(present, sums.grain))
+
+    priors, classes_report = usable_priors(priors, counts)
+    # Fractional weights can leave a covariance of full rank with fewer than p degrees of freedom.
+    too_few = present & (constant | collinear).any(axis=1)
+    needed = jnp.where(shrinkage == 0, p + 1, 2)
+    return QDA(
+        origin=sums.origin + sums.centre,
+        counts=counts,
+        priors=priors,
+        offsets=sums.means - sums.centre[None, :],
+        spreads=S,
+        whiteners=A,
+        log_determinants=log_det,
+        report=report
+        | classes_report
+        | flag(Status.TOO_FEW_IN_CLASS, too_few & (counts < needed), count=counts, needed=needed)
+        | flag(Status.CONSTANT_IN_CLASS, constant)
+        | flag(Status.COLLINEAR_IN_CLASS, collinear),
+    )

@@ -1,0 +1,1 @@
+"""What every method shares: inputs, precision, status, results and their summaries."""

@@ -1,0 +1,226 @@
+"""All that lies between a public function and its kernel.
+
+A kernel sees only arrays. Here the caller's data gets its precision, the kernel is compiled, its
+status becomes an exception or a warning, and the names go back on.
+"""
+
+import dataclasses
+import functools
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from jmva.core import buffers
+from jmva.core.arrays import Array, Data, is_floating, is_traced, spoil
+from jmva.core.errors import FitError
+from jmva.core.names import Names
+from jmva.core.precision import Precision
+from jmva.core.result import Model, Result, anonymous
+from jmva.core.rows import Rows
+from jmva.core.sample import Sample
+from jmva.core.status import Report, Status, flag
+from jmva.core.tables import Table, read_table
+
+R = TypeVar("R", bound=Result)
+Kernel = Callable[..., Any]
+
+
+def fit(
+    kernel: Callable[..., R], sample: Sample, *, pad: bool = True, hidden: Any = (), **options: Any
+) -> R:
+    """Return `kernel(rows, **options)`.
+
+    Args:
+        kernel: A function of `Rows`.
+        sample: The caller's data.
+        pad: Whether rows of weight 0 may be added, so that similar sizes share one program.
+        hidden: The arrays that static options close over, since they may be traced.
+        options: Those that are arrays are traced, and the others are static.
+    """
+    precision = Precision.of(sample.table.values, sample.labels, sample.weights, hidden, options)
+    result = _call(_fitting, kernel, precision, _rows(sample, precision, pad), options)
+    if not is_traced(result) and result.status & Status.NOT_FINITE:
+        sample.table.require_finite()
+    return _finish(result, sample.names)
+
+
+def derive(kernel: Callable[..., R], data: Any, names: Names, **options: Any) -> R:
+    """Return `kernel(data, **options)`, where `data` is a pytree of arrays or results, not rows."""
+    precision = Precision.of(data, options)
+    return _finish(_call(_fitting, kernel, precision, _prepared(data, precision), options), names)
+
+
+def evaluate(kernel: Kernel, data: Any, **options: Any) -> Any:
+    """Return the plain arrays `kernel(data, **options)`."""
+    precision = Precision.of(data, options)
+    arrays = _call(_evaluating, kernel, precision, _prepared(data, precision), options)
+    return jax.tree.map(np.array, arrays) if precision.on_host else arrays
+
+
+def apply(kernel: Kernel, model: Model, X: Data, *, scores: Any = None, **options: Any) -> Any:
+    """Return `kernel(model, X - model.origin, **options)`, which has a result for each row.
+
+    Args:
+        kernel: It is called on a block of rows at a time.
+        model: A fit.
+        X: New rows. The columns of a frame are matched by name.
+        scores: If `X` is the model's own output, and so is not to be centred, the number or the
+            names of its columns.
+        options: As in `fit`.
+    """
+    if model.status.shape:
+        raise FitError(f"{model!r} is a batch of fits. Map its methods over it with jax.vmap.")
+    name, expected = ("Z", scores) if scores else ("X", model.columns or model.n_features)
+    columns, width = (None, expected) if isinstance(expected, int) else (expected, len(expected))
+    table = read_table(X, name, columns)
+    n, p = table.values.shape
+    if p != width:
+        remedy = "Write one row as a list of one list." if (p, n) == (1, width) else ""
+        raise FitError(
+            f"{name} has {p} column{'s' * (p != 1)}, but the fit expects {width}. "
+            + (remedy or "Pass the same columns, in the same order.")
+        )
+    precision = Precision.of(table.values, model, options)
+    bare = _prepared(model, precision)
+    options["centre"] = not scores
+
+    def start(part: Table) -> Any:
+        rows = _rows(Sample(part, None, None), precision, pad=True)
+        return _start(_applying, kernel, precision, (bare, rows), options)
+
+    if n == 0:
+        out, finite = start(Table(np.zeros_like(table.values, shape=(1, p))))
+        return jax.tree.map(lambda part: precision.deliver(part)[:0], out)
+    out, finite = _in_chunks(start, table) if precision.on_host else start(table)
+    if not is_traced(out, finite) and not finite:
+        table.require_finite(name)
+        raise FitError(f"{name} has values too large for {precision.dtype}. Rescale the data.")
+    return out
+
+
+def _in_chunks(start: Callable[[Table], Any], table: Table) -> tuple[Any, bool]:
+    """Fill NumPy arrays a chunk of rows at a time, so that no length needs a program of its own."""
+    n, p = table.values.shape
+    size = buffers.padded_length(max(256, buffers.SMALL // p))
+    chunks = (start(Table(table.values[i : i + size])) for i in range(0, n, size))
+    out, finite, running = None, True, next(chunks)
+    for i in range(0, n, size):
+        # The next chunk is under way while this one is copied.
+        (parts, ok), running = running, next(chunks, None)
+        parts = jax.tree.map(np.asarray, parts)
+        if out is None:
+            out = jax.tree.map(lambda part: np.empty((n, *part.shape[1:]), part.dtype), parts)
+        for whole, part in zip(jax.tree.leaves(out), jax.tree.leaves(parts), strict=True):
+            whole[i : i + size] = part[: n - i]
+        finite &= bool(ok)
+    return out, finite
+
+
+def _rows(sample: Sample, precision: Precision, pad: bool) -> Rows:
+    n, p = sample.shape
+    values: Any
+    values, shift = precision.split(sample.table)
+    held = sample.table.values.dtype if is_floating(sample.table.values) else precision.dtype
+    weights = np.ones(n, precision.dtype) if sample.weights is None else sample.weights
+    labels = np.zeros(n, np.int32) if sample.labels is None else sample.labels.indices
+    weights, labels = precision.cast((weights, labels))
+    if precision.on_host:
+        if values.dtype not in (np.float64, np.float32, np.int64, np.int32, np.uint8):
+            values = values.astype(float)
+        if values.size >= buffers.SMALL:
+            values = buffers.Borrowed.of(values)
+        else:
+            length = buffers.padded_length(n) if pad else n
+            values = buffers.pad(values.astype(float, copy=False), length, fill=values[0])
+            weights, labels = buffers.pad(weights, length), buffers.pad(labels, length)
+    return Rows(
+        values=values,
+        shift=shift,
+        weights=weights,
+        labels=labels,
+        resolution=np.asarray(jnp.finfo(held).eps, precision.dtype),
+        n_classes=1 if sample.labels is None else sample.labels.n_classes,
+        unweighted=sample.weights is None and n * p >= buffers.SMALL,
+    )
+
+
+def _prepared(data: Any, precision: Precision) -> Any:
+    def strip(part: Any) -> Any:
+        return anonymous(part) if isinstance(part, Result) else part
+
+    return precision.cast(jax.tree.map(strip, data, is_leaf=lambda x: isinstance(x, Result)))
+
+
+def _finish(result: R, names: Names) -> R:
+    result = dataclasses.replace(result, names=names)
+    return result if is_traced(result) else result.check()
+
+
+def _call(role: Kernel, kernel: Kernel, precision: Precision, data: Any, options: Any) -> Any:
+    return precision.deliver(_start(role, kernel, precision, data, options))
+
+
+def _start(role: Kernel, kernel: Kernel, precision: Precision, data: Any, options: Any) -> Any:
+    # With a leading axis a scalar is a constant of the caller's jaxpr, not part of its structure.
+    arrays = {name: x[None] for name, x in options.items() if isinstance(x, np.ndarray | jax.Array)}
+    fixed = tuple((name, x) for name, x in options.items() if name not in arrays)
+    with precision.scope():
+        return _compiled(role, kernel)(data, precision.cast(arrays), fixed)
+
+
+@functools.cache
+def _compiled(role: Kernel, kernel: Kernel) -> Kernel:
+    def program(data: Any, arrays: dict[str, Array], fixed: Any) -> Any:
+        with jax.default_matmul_precision("highest"):  # or a GPU rounds products to three digits
+            return role(kernel, data, **{name: x[0] for name, x in arrays.items()}, **dict(fixed))
+
+    program.__name__ = kernel.__name__.lstrip("_")
+    return jax.jit(program, static_argnums=2)
+
+
+def _fitting(kernel: Kernel, data: Any, **options: Any) -> Result:
+    result = kernel(data, **options)
+    report = result.report | flag(Status.BAD_OPTION, _any_nan(options))
+    if isinstance(data, Rows):
+        report |= _check_rows(data)
+    return spoil(dataclasses.replace(result, report=report), report.failed)
+
+
+def _evaluating(kernel: Kernel, data: Any, **options: Any) -> Any:
+    return kernel(data, **options)
+
+
+def _applying(kernel: Kernel, data: tuple[Model, Rows], centre: bool, **options: Any) -> Any:
+    model, rows = data
+    unusable = model.report.failed | _any_nan(options)
+
+    def block(Z: jax.Array) -> Any:
+        finite = jnp.isfinite(Z).all(axis=1)
+
+        def mark(part: jax.Array) -> jax.Array:
+            bad = (unusable | ~finite).reshape(-1, *[1] * (part.ndim - 1))
+            return spoil(part, bad) if is_floating(part) else jnp.where(bad, -1, part)
+
+        return jax.tree.map(mark, kernel(model, Z, **options)), finite
+
+    out, finite = (rows - model.origin if centre else rows).map(block)
+    return out, finite.all() | unusable
+
+
+def _check_rows(rows: Rows) -> Report:
+    w, y = rows.weights, rows.labels
+    # One whole row may be a batch whose moments are to be merged.
+    shares = (w.sum() <= 1 + 1e-4) & (w.max() < 1)
+    return (
+        flag(Status.BAD_WEIGHT, ~(jnp.isfinite(w) & (w >= 0)))
+        | flag(Status.BAD_LABEL, (y < 0) | (y >= rows.n_classes))
+        | flag(Status.WEIGHTS_NOT_COUNTS, shares)
+    )
+
+
+def _any_nan(options: dict[str, Any]) -> Any:
+    arrays = [x for x in options.values() if isinstance(x, jax.Array)]
+    return functools.reduce(jnp.logical_or, (jnp.isnan(x).any() for x in arrays), False)

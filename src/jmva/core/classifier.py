@@ -1,0 +1,115 @@
+"""The interface that every classifier shares."""
+
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from numpy.typing import NDArray
+
+from jmva.core import boundary, options
+from jmva.core.arrays import Array, Data, is_traced, pytree
+from jmva.core.errors import FitError
+from jmva.core.names import Classes
+from jmva.core.result import Model, classes_of
+from jmva.core.status import Report, Status, flag
+from jmva.core.summary import plural
+
+
+@pytree
+class Classifier(Model):
+    """A fitted classifier. A subclass supplies `_log_scores`.
+
+    Attributes:
+        counts: The total weight of each class, shape (K,). A class with none gets probability 0.
+    """
+
+    counts: Array
+
+    @property
+    def classes(self) -> NDArray[Any]:
+        """The labels as they were given: sorted, or in a categorical's own order."""
+        return self._classes.array()
+
+    def predict(self, X: Data, *, costs: Data = None) -> NDArray[Any]:
+        """The label of the most probable class, or of the one with the least expected cost.
+
+        Args:
+            X: New rows, shape (m, p). The columns of a frame are matched by name.
+            costs: `costs[i, j]` is the cost of calling a true class i class j.
+        """
+        index = self.predict_index(X, costs=costs)
+        if is_traced(index):
+            raise FitError("Labels cannot be traced. Under a transformation, use predict_index.")
+        if self.report.failed:
+            self.check()
+        return self.classes[np.asarray(index)]
+
+    def predict_index(self, X: Data, *, costs: Data = None) -> Array:
+        """The traceable form of `predict`: positions in `classes`, or -1 after a failure."""
+        return boundary.apply(_predict_index, self, X, costs=options.costs(costs, self._classes))
+
+    def predict_proba(self, X: Data) -> Array:
+        """The probability of each class, shape (m, K)."""
+        return boundary.apply(_predict_proba, self, X)
+
+    def predict_log_proba(self, X: Data) -> Array:
+        """The logarithms of `predict_proba`, which do not underflow."""
+        return boundary.apply(_predict_log_proba, self, X)
+
+    def classify(self, X: Data, *, costs: Data = None) -> tuple[Array, Array]:
+        """`predict_index` and `predict_log_proba` for the price of one."""
+        return boundary.apply(_classify, self, X, costs=options.costs(costs, self._classes))
+
+    def _log_scores(self, Z: jax.Array) -> jax.Array:
+        """Log probabilities of centred rows, up to a term for each row; shape (K, m).
+
+        Classes lead so that sums over them run along contiguous rows.
+        """
+        raise NotImplementedError
+
+    def _assess(self, Z: jax.Array) -> tuple[jax.Array, jax.Array | None]:
+        """The log scores, and ranks that settle ties if the first class is not to win them."""
+        return self._log_scores(Z), None
+
+    @property
+    def _classes(self) -> Classes:
+        return classes_of(self, self.counts.shape[-1])
+
+    def _shape(self) -> dict[str, Any]:
+        return {"n_features": self.n_features, "n_classes": self.counts.shape[-1]}
+
+    def _title(self, method: str) -> str:
+        sizes = (self.counts.sum(), "row"), (self.n_features, "column"), (len(self.counts), "class")
+        return f"{method}: {', '.join(plural(*size) for size in sizes)}"
+
+
+def check_classes(counts: Array) -> Report:
+    """Report if all the weight is in one class."""
+    present = counts > 0
+    return flag(Status.ONE_CLASS, present & (present.sum() == 1))
+
+
+def _predict_proba(fit: Classifier, Z: jax.Array) -> jax.Array:
+    return jax.nn.softmax(fit._log_scores(Z), axis=0).T
+
+
+def _predict_log_proba(fit: Classifier, Z: jax.Array) -> jax.Array:
+    return _classify(fit, Z, None)[1]
+
+
+def _predict_index(fit: Classifier, Z: jax.Array, costs: Array | None) -> jax.Array:
+    return _classify(fit, Z, costs)[0]
+
+
+def _classify(fit: Classifier, Z: jax.Array, costs: Array | None) -> tuple[jax.Array, jax.Array]:
+    scores, ranks = fit._assess(Z)
+    merit = scores if costs is None else -costs.T @ jax.nn.softmax(scores, axis=0)
+    if ranks is not None:
+        best = merit.max(axis=0, keepdims=True)
+        tied = merit >= best - 16 * jnp.finfo(Z.dtype).eps * (
+            1 if costs is None else abs(costs).max()
+        )
+        merit = jnp.where(tied, -ranks, -jnp.inf)
+    index = jnp.argmax(merit, axis=0).astype(jnp.int32)
+    return index, jax.nn.log_softmax(scores, axis=0).T

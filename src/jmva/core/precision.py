@@ -1,0 +1,76 @@
+"""The precision rule: host data is computed in float64, and JAX arrays in their own dtype."""
+
+import contextlib
+import dataclasses
+from collections.abc import Iterator
+from typing import Any, TypeVar
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from jmva.core.arrays import Array, is_floating
+from jmva.core.rows import Point
+from jmva.core.tables import Table
+
+T = TypeVar("T")
+
+
+@dataclasses.dataclass(frozen=True)
+class Precision:
+    """The working dtype of a call, and whether its results return to NumPy."""
+
+    dtype: np.dtype[Any]
+    on_host: bool
+
+    @classmethod
+    def of(cls, data: Any, *others: Any) -> "Precision":
+        """The data decides, unless it is on the host and something else is traced."""
+        arrays = [leaf for leaf in jax.tree.leaves(data) if isinstance(leaf, jax.Array)]
+        arrays = arrays or [x for x in jax.tree.leaves(others) if isinstance(x, jax.core.Tracer)]
+        if not arrays:
+            return HOST
+        floats = [array.dtype for array in arrays if is_floating(array)] or [jnp.result_type(float)]
+        # LAPACK has no half precision.
+        return cls(np.dtype(f"f{max(4, *(dtype.itemsize for dtype in floats))}"), on_host=False)
+
+    @contextlib.contextmanager
+    def scope(self) -> Iterator[None]:
+        """Host work runs at once and in 64 bits, even while the caller is being traced."""
+        if not self.on_host:
+            yield
+            return
+        with jax.enable_x64(True), jax.core.eval_context():
+            yield
+
+    def cast(self, tree: T) -> T:
+        """Give floating leaves the working dtype."""
+
+        def convert(leaf: Any) -> Any:
+            if self.on_host or isinstance(leaf, np.ndarray | np.generic):
+                # A view, because JAX may have cached a float32 copy of the object itself.
+                leaf = np.asarray(leaf).view()
+            if leaf.dtype != self.dtype and is_floating(leaf):
+                with np.errstate(over="ignore"):  # the kernel reports what became infinite
+                    return leaf.astype(self.dtype)
+            return leaf
+
+        return jax.tree.map(convert, tree)
+
+    def deliver(self, tree: T) -> T:
+        return jax.tree.map(np.asarray, tree) if self.on_host else tree
+
+    def split(self, table: Table) -> tuple[Array, Point]:
+        """Values and a shift that add up to the table, and lose nothing to an offset."""
+        values, zero = table.values, np.zeros(table.values.shape[1], self.dtype)
+        if self.on_host or isinstance(values, jax.Array):
+            return values, self.cast(table.shift) or Point(high=zero, low=zero)
+        with np.errstate(over="ignore", invalid="ignore"):
+            typical = np.median(values[:: max(1, len(values) // 100)].astype(float), axis=0)
+            high = np.nan_to_num(typical).astype(np.float32).astype(float)
+            # Values that straddle a large offset may differ only below its 24 bits.
+            low = np.nan_to_num(typical - high).astype(np.float32).astype(float)
+            return self.cast(((values - high) - low, Point(high=high, low=low)))
+
+
+HOST = Precision(np.dtype(np.float64), on_host=True)

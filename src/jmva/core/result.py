@@ -1,0 +1,96 @@
+"""The base of every result."""
+
+import dataclasses
+import functools
+from typing import Any, Self
+
+import numpy as np
+
+from jmva.core.arrays import Array, cosmetic, is_traced, pytree
+from jmva.core.names import Classes, Names
+from jmva.core.rows import Point
+from jmva.core.status import Report, Status
+
+
+@pytree
+class Result:
+    """An immutable pytree of estimates. `repr` is one line, and `print` gives a labelled table."""
+
+    report: Report
+    names: Names = cosmetic(Names())
+
+    @property
+    def status(self) -> Array:
+        """A bit mask of `Status` flags, 0 if all is well."""
+        return self.report.code
+
+    @property
+    def columns(self) -> tuple[Any, ...] | None:
+        """The names of the columns, if the data was a frame."""
+        return self.names.columns
+
+    def check(self) -> Self:
+        """Raise or warn as an ordinary call would have, for a result of `jit` or `vmap`."""
+        if is_traced(self.report):
+            raise TypeError("check() cannot raise under a transformation. Call it afterwards.")
+        self.report.announce(self.names)
+        return self
+
+    def _shape(self) -> dict[str, Any]:
+        """The sizes that `repr` shows, read from trailing axes so that batches work."""
+        raise NotImplementedError
+
+    def _summary(self) -> list[str]:
+        """The paragraphs that `print` shows for one successful, concrete fit."""
+        raise NotImplementedError
+
+    def __repr__(self) -> str:
+        if not hasattr(self.status, "shape"):  # a tree of axes or the like, not of arrays
+            return f"{type(self).__name__}(...)"
+        parts = self._shape()
+        if self.status.shape:
+            parts["batch"] = self.status.shape
+        if not is_traced(self) and (code := np.bitwise_or.reduce(np.ravel(self.status))):
+            parts["status"] = Status(int(code)).name
+        listed = [f"{name}={value}" for name, value in parts.items()] + ["traced"] * is_traced(self)
+        return f"{type(self).__name__}({', '.join(listed)})"
+
+    def __str__(self) -> str:
+        if is_traced(self) or np.ndim(self.status) or self.report.failed:
+            return repr(self)
+        caution = [f"Warning: {Status(int(self.status)).name}"] if self.status else []
+        return "\n\n".join(self._summary() + caution)
+
+
+@pytree
+class Model(Result):
+    """A result that describes p columns, relative to a point among the data.
+
+    Attributes:
+        origin: That point. It keeps more digits than the dtype, so an offset costs no precision.
+    """
+
+    origin: Point
+
+    @property
+    def n_features(self) -> int:
+        return self.origin.high.shape[-1]
+
+    @property
+    def _headings(self) -> list[str]:
+        return self.names.headings(self.n_features)
+
+
+def classes_of(result: Result, n_classes: int) -> Classes:
+    """The labels of a result's classes, which are their indices if it was given no others."""
+    return result.names.classes or Classes.of(np.arange(n_classes))
+
+
+def anonymous(result: Result) -> Any:
+    """A result without its cosmetic fields, as kernels see it."""
+    return dataclasses.replace(result, **_cosmetic_defaults(type(result)))
+
+
+@functools.cache
+def _cosmetic_defaults(cls: Any) -> dict[str, Any]:
+    return {f.name: f.default for f in dataclasses.fields(cls) if f.metadata.get("cosmetic")}

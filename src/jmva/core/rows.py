@@ -1,0 +1,201 @@
+"""Observations as kernels read them: in blocks that stay in cache, about a chosen origin."""
+
+import dataclasses
+from collections.abc import Callable
+from typing import Any, NamedTuple, Self, TypeVar
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+
+from jmva.core.arrays import Array, pytree, static, with_derivative_of
+from jmva.core.buffers import Borrowed
+
+T = TypeVar("T")
+
+BLOCK = 200_000
+"""Numbers in a block: enough to keep two cores busy, few enough to stay in their caches."""
+
+
+@pytree
+class Point:
+    """A point held as an unevaluated sum, so that it survives narrowing to float32.
+
+    `high` has 24 significant bits and no derivative; `low` is the rest.
+    """
+
+    high: Array
+    low: Array
+
+    @classmethod
+    def at(cls, x: Array) -> "Point":
+        return cls(high=jnp.zeros_like(x), low=jnp.zeros_like(x)) + x
+
+    @property
+    def value(self) -> Array:
+        return self.high + self.low
+
+    def restore(self, Z: Array) -> jax.Array:
+        """Rows that were given relative to this point."""
+        return jnp.asarray(Z + self.low[None, :]) + self.high[None, :]
+
+    def __add__(self, step: Array) -> "Point":
+        total = lax.stop_gradient(self.value + step)
+        high = lax.reduce_precision(total, jnp.finfo(total.dtype).nexp, 23)
+        return Point(high=high, low=((self.high - high) + step) + self.low)
+
+    def __sub__(self, other: Self) -> "Point":
+        return Point(high=self.high - other.high, low=self.low - other.low)
+
+
+class Block(NamedTuple):
+    """Some rows, with their weights and class indices."""
+
+    X: jax.Array
+    w: jax.Array
+    y: jax.Array
+
+
+@pytree
+class Rows:
+    """The rows `values + shift`, with their weights and classes.
+
+    Attributes:
+        values: Shape (n, p), in the caller's dtype.
+        shift: Added to each block as it is read, which also gives it the working dtype.
+        weights: Counts. Padding has weight 0.
+        labels: Class indices, all 0 if there are no classes.
+        resolution: The relative rounding error in the data as the caller held it.
+        n_classes: K, which is 1 if there are no classes.
+        unweighted: Whether every weight is known to be 0 or 1.
+    """
+
+    values: Array | Borrowed
+    shift: Point
+    weights: Array
+    labels: Array
+    resolution: Array
+    n_classes: int = static()
+    unweighted: bool = static()
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.values.shape
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return self.shift.high.dtype
+
+    def __sub__(self, origin: Point) -> Self:
+        return dataclasses.replace(self, shift=self.shift - origin)
+
+    def first(self) -> Point:
+        """The first row with any weight: an origin about which constant columns are exactly 0."""
+        row = self.values[jnp.argmax(self.weights > 0)[None]][0].astype(self.dtype)
+        return lax.stop_gradient(self.shift + row)
+
+    def take(self, index: Array) -> Block:
+        return self._block(self.values[index], self.weights[index], self.labels[index])
+
+    def whole(self) -> Block:
+        return self._read(0, self.shape[0])
+
+    def thinned(self, size: int) -> Self:
+        """At most `size` rows, spread evenly."""
+        n = self.shape[0]
+        if n <= size:
+            return self
+        # A fixed stride could fall in step with a period of the data; the golden ratio cannot.
+        within = np.arange(size) * (5**0.5 - 1) / 2 % 1
+        index = ((np.arange(size) + within) * n / size).astype(np.int32)
+        return dataclasses.replace(
+            self, values=self.values[index], weights=self.weights[index], labels=self.labels[index]
+        )
+
+    def scan(
+        self, step: Callable[[T, Block], tuple[T, Any]], state: T, *, size: int = 0
+    ) -> tuple[T, Any]:
+        """Run `lax.scan` over blocks of about `size` rows.
+
+        The blocks are equal, so the last may overlap the one before; there it has weight 0.
+        """
+        count, size = self._blocks(size)
+        if count == 1:
+            state, out = step(state, self.whole())
+            return state, jax.tree.map(lambda part: part[None], out)
+        fresh = jnp.arange(count)[:, None] * size
+        index = jnp.minimum(fresh, self.shape[0] - size) + jnp.arange(size)[None, :]
+        return self._scan(step, state, index, index >= fresh, consecutive=True)
+
+    def scan_classes(self, step: Callable[[T, Block], tuple[T, Any]], state: T) -> tuple[T, Any]:
+        """Run `lax.scan` over blocks that each hold one class, filled up with weight 0."""
+        n, K = self.shape[0], self.n_classes
+        size = min(self._blocks(0)[1], max(32, n // (4 * K)))
+        sizes = jnp.bincount(self.labels, length=K)
+        needed, block = -(-sizes // size), jnp.arange(n // size + K)
+        k = jnp.repeat(jnp.arange(K), needed, total_repeat_length=len(block))
+        end = jnp.cumsum(sizes)[k]
+        start = end - sizes[k] + (block - (jnp.cumsum(needed) - needed)[k]) * size
+        position = start[:, None] + jnp.arange(size)[None, :]
+        index = jnp.argsort(self.labels)[jnp.minimum(position, n - 1)]
+        return self._scan(step, state, index, position < end[:, None], consecutive=False)
+
+    def sum(self, function: Callable[[Block], T], *, size: int = 0) -> T:
+        """Add up `function(block)`, which must give nothing for rows of weight 0."""
+        count, size = self._blocks(size)
+        if count == 1:
+            return function(self.whole())
+        shapes = jax.eval_shape(lambda rows: function(rows._read(0, size)), self)
+        zero = jax.tree.map(lambda shape: jnp.zeros(shape.shape, shape.dtype), shapes)
+
+        def add(total: T, block: Block) -> tuple[T, None]:
+            return jax.tree.map(jnp.add, total, function(block)), None
+
+        return self.scan(add, zero, size=size)[0]
+
+    def map(self, function: Callable[[jax.Array], T], *, size: int = 0) -> T:
+        """Apply a function that gives one result for each row."""
+        n = self.shape[0]
+
+        def join(parts: jax.Array) -> jax.Array:
+            full = parts[:-1].reshape(-1, *parts.shape[2:])
+            return jnp.concatenate([full, parts[-1, len(full) - n :]])
+
+        _, parts = self.scan(lambda _, block: (None, function(block.X)), None, size=size)
+        return jax.tree.map(join, parts)
+
+    def _blocks(self, size: int) -> tuple[int, int]:
+        n, p = self.shape
+        # Fewer than a few hundred rows would starve the matrix products of wide data.
+        count = -(-n // (size or min(max(BLOCK // p, 400), 8192)))
+        size = -(-n // count)
+        return -(-n // size), size
+
+    def _scan(self, step: Any, state: Any, index: Array, used: Array, consecutive: bool) -> Any:
+        # Reading inside the loop needs no copy, but its transpose would touch all n rows for
+        # every block. So derivatives come from blocks that are gathered beforehand.
+        frozen = lax.stop_gradient(self)
+        twins = None if isinstance(self.values, Borrowed) else self.values[index]
+
+        def read(state: Any, block: Any) -> Any:
+            rows, twin, w, y = block
+            X = frozen._slice(rows[0], len(rows)) if consecutive else frozen.values[rows]
+            return step(
+                state, self._block(X if twin is None else with_derivative_of(X, twin), w, y)
+            )
+
+        return lax.scan(read, state, (index, twins, self.weights[index] * used, self.labels[index]))
+
+    def _slice(self, start: Any, size: int) -> jax.Array:
+        if isinstance(self.values, Borrowed):
+            return self.values.slice(start, size)
+        return lax.dynamic_slice_in_dim(self.values, start, size)
+
+    def _read(self, start: int, size: int) -> Block:
+        rows = slice(start, start + size)
+        return self._block(self._slice(start, size), self.weights[rows], self.labels[rows])
+
+    def _block(self, values: Any, w: Any, y: Any) -> Block:
+        X = (values.astype(self.dtype) + self.shift.high[None, :]) + self.shift.low[None, :]
+        return Block(X, w, y)

@@ -1,0 +1,181 @@
+"""Reading a matrix of numbers from whatever the caller holds."""
+
+import dataclasses
+from collections import Counter
+from collections.abc import Hashable
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import narwhals.stable.v2 as nw
+import numpy as np
+from narwhals.stable.v2.dependencies import (
+    is_into_dataframe,
+    is_into_series,
+    is_pandas_dataframe,
+    is_pandas_series,
+)
+from numpy.typing import NDArray
+
+from jmva.core.arrays import Array, Data, is_traced
+from jmva.core.errors import FitError, listing
+from jmva.core.names import Names
+from jmva.core.rows import Point
+
+_NOT_NUMBERS = "Drop it, or encode it as numbers (categories as indicator columns)."
+
+
+@dataclasses.dataclass(frozen=True)
+class Table:
+    """The matrix `values + shift`, with the names of its columns if it has any."""
+
+    values: Array
+    columns: tuple[Hashable, ...] | None = None
+    shift: Point | None = None
+
+    def require_finite(self, name: str = "X") -> None:
+        """Name the first missing or infinite entry, once a kernel has found that there is one."""
+        values = np.asarray(self.values)
+        if not np.isfinite(values).all():
+            rows, columns = np.nonzero(~np.isfinite(values))
+            kind = "a missing (NaN)" if np.isnan(values[rows[0], columns[0]]) else "an infinite"
+            others = f", and {len(rows) - 1} more that are not finite" if len(rows) > 1 else ""
+            raise FitError(
+                f"{name} has {kind} value in row {rows[0]}, column "
+                f"{Names(self.columns).column(columns[0])}{others}. Drop or impute those rows."
+            )
+
+
+def read_table(X: Data, name: str = "X", columns: tuple[Hashable, ...] | None = None) -> Table:
+    """Read a matrix, without a copy where possible. A vector is one column.
+
+    Args:
+        X: The caller's data.
+        name: What messages call it.
+        columns: The columns to take, in this order, if `X` is a frame.
+    """
+    if isinstance(X, Table):
+        return X
+    if not isinstance(X, np.ndarray | jax.Array | list) and is_into_dataframe(X):
+        table = _read_frame(X, name, columns)
+    else:
+        values = read_numbers(X, name)
+        if values.ndim not in (1, 2):
+            raise FitError(
+                f"{name} must be a matrix with one row for each observation, but has shape "
+                f"{values.shape}. Reshape it, or use jax.vmap for a batch of matrices."
+            )
+        table = Table(values[:, None] if values.ndim == 1 else values)
+    if table.values.shape[1] == 0:
+        raise FitError(f"{name} has no columns. Select at least one.")
+    return table
+
+
+def read_numbers(data: Data, name: str) -> Array:
+    """Read a real array of any shape, in which whatever is missing is NaN."""
+    if not isinstance(data, np.ndarray | jax.Array | list | float) and is_into_series(data):
+        return _read_frame(nw.from_native(data, series_only=True).to_frame(), name).values[:, 0]
+    if hasattr(data, "toarray"):
+        raise FitError(f"{name} is a sparse matrix. Make it dense with {name}.toarray().")
+    if np.ma.is_masked(data):
+        data = data.astype(float).filled(np.nan)
+    try:
+        array = data if isinstance(data, jax.Array) else np.asarray(data)
+    except jax.errors.TracerArrayConversionError:  # a list of tracers
+        return jnp.asarray(data)
+    except ValueError as error:
+        raise FitError(f"The rows of {name} differ in length. Make it rectangular.") from error
+    if array.dtype.kind in "fiub" or jnp.issubdtype(array.dtype, jnp.floating):
+        return array
+    if array.dtype.kind in "cmM":
+        raise FitError(f"{name} holds {array.dtype} values. Convert them to real numbers.")
+    cells = np.asarray(data, object)
+    if cells.ndim != 2:
+        return _as_floats(cells, name)
+    return np.stack([_as_floats(c, f"Column {j} of {name}") for j, c in enumerate(cells.T)], 1)
+
+
+def read_square(S: Data, name: str, columns: tuple[Hashable, ...] | None = None) -> Table:
+    """Read a square matrix. Rows that a pandas index names are put in the order of the columns."""
+    table = read_table(S, name, columns)
+    values = table.values
+    if is_pandas_dataframe(S) and set(S.index) >= set(table.columns or ()):
+        values = values[S.index.get_indexer(table.columns)]
+    if values.shape[0] != values.shape[1]:
+        raise FitError(
+            f"{name} must be a square matrix, but has shape {values.shape}. "
+            "If it holds observations, take moments(X).covariance."
+        )
+    return Table(values * 1.0, table.columns)
+
+
+def take_rows(data: Data, index: Array) -> Data:
+    """Select rows by position, keeping the caller's kind of container."""
+    if is_traced(index):
+        return jax.tree.map(
+            lambda part: part[index], data if is_traced(data) else jnp.asarray(data)
+        )
+    if is_into_dataframe(data) or is_into_series(data):
+        return nw.from_native(data, allow_series=True)[np.asarray(index)].to_native()
+    return [data[i] for i in index] if isinstance(data, list | tuple | range) else data[index]
+
+
+def require_aligned(
+    X: Data, other: Data, n: int, length: int, first: str = "X", name: str = "y"
+) -> None:
+    """Insist that `other`, of the given length, can be matched to the n rows of X by position."""
+    if length != n:
+        raise FitError(f"{first} has {n} rows but {name} has {length}. Give one for each row.")
+    if all(is_pandas_dataframe(part) or is_pandas_series(part) for part in (X, other)):
+        ours, theirs = X.index, other.index
+        if not ours.equals(theirs) and ours.isin(theirs).all() and theirs.isin(ours).all():
+            raise FitError(
+                f"{first} and {name} have the same index in a different order. Pass "
+                f"{name}.loc[{first}.index] to match by index, or {name}.to_numpy() by position."
+            )
+
+
+def _read_frame(X: Data, name: str, columns: tuple[Hashable, ...] | None = None) -> Table:
+    try:
+        frame = nw.from_native(X, eager_only=True)
+    except nw.exceptions.DuplicateError as error:
+        repeated = [column for column, count in Counter(X.columns).items() if count > 1]
+        raise FitError(f"{name} repeats the column {listing(repeated)}. Rename it.") from error
+    if columns is not None and tuple(frame.columns) != columns:
+        position: dict[Hashable, int] = {column: j for j, column in enumerate(frame.columns)}
+        if missing := [column for column in columns if column not in position]:
+            raise FitError(
+                f"{name} lacks the column {listing(missing)}; it has {listing(frame.columns)}. "
+                "Rename its columns, or pass an array to match them by position."
+            )
+        frame = frame[:, [position[column] for column in columns]]
+    schema = frame.schema
+    for column, dtype in schema.items():
+        if not (dtype.is_numeric() or dtype in (nw.Boolean, nw.Object)):
+            kind = "text" if dtype == nw.String else f"{type(dtype).__name__.lower()} values"
+            raise FitError(f"Column {column!r} of {name} holds {kind}, not numbers. {_NOT_NUMBERS}")
+    values = frame.to_numpy()
+    if values.dtype == object:
+        floats = [_as_floats(values[:, j], f"Column {c!r} of {name}") for j, c in enumerate(schema)]
+        values = np.stack(floats).T
+    return Table(values, tuple(schema))
+
+
+def _as_floats(cells: NDArray[Any], name: str) -> NDArray[np.float64]:
+    """Convert Python objects: decimals, booleans among numbers, and the marks for missing."""
+
+    def convert(cell: Any) -> float:
+        if is_missing(cell):
+            return np.nan
+        if isinstance(cell, str | bytes) or not hasattr(cell, "__float__"):
+            kind = "text" if isinstance(cell, str | bytes) else f"a {type(cell).__name__}"
+            raise FitError(f"{name} holds {kind} ({cell!r:.40}), not numbers. {_NOT_NUMBERS}")
+        return float(cell)
+
+    return np.fromiter(map(convert, cells.flat), float, cells.size).reshape(cells.shape)
+
+
+def is_missing(cell: Any) -> bool:
+    """Whether a Python object is None, NaN, or pandas' NA or NaT."""
+    marks = ("NoneType", "NAType", "NaTType", "MaskedConstant")
+    return type(cell).__name__ in marks or (isinstance(cell, float | np.floating) and cell != cell)

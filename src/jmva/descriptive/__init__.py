@@ -1,0 +1,1 @@
+"""Describing data: moments, standardisation and the spectral decomposition."""

@@ -1,0 +1,1 @@
+"""Array kernels that several methods share."""

@@ -1,0 +1,134 @@
+"""Weighted means and scatter by class, in one pass."""
+
+import dataclasses
+from typing import Literal, Self
+
+import jax
+import jax.numpy as jnp
+from jax import lax
+
+from jmva.core.arrays import Array, pytree, ratio
+from jmva.core.rows import Block, Point, Rows
+from jmva.core.status import Report, Status, flag
+
+Form = Literal["diagonal", "pooled", "by_class"]
+"""The scatter to gather: shape (p,) or (p, p) summed over classes, or (K, p, p)."""
+
+_SORT_ABOVE = 2e7  # products; with fewer, masking each class in turn is quicker than sorting
+
+
+@pytree
+class Sums:
+    """Counts (K,), means (K, p) about an origin, and sums of products about those means.
+
+    Attributes:
+        grain: For each column, the size of a deviation that rounding alone could explain.
+    """
+
+    origin: Point
+    counts: Array
+    means: Array
+    scatter: Array
+    grain: Array
+
+    @property
+    def centre(self) -> Array:
+        """The mean of all rows, about the origin."""
+        return ratio(self.counts @ self.means, self.counts.sum())
+
+    @property
+    def between(self) -> Array:
+        """The sum of squares of each column between classes."""
+        return self.counts @ (self.means - self.centre[None, :]) ** 2
+
+    @property
+    def total(self) -> Array:
+        """The scatter about the mean of all rows, from pooled scatter."""
+        gaps = self.means - self.centre[None, :]
+        return self.scatter + (self.counts[:, None] * gaps).T @ gaps
+
+    def check(self) -> Report:
+        p = len(self.grain)
+        squares = self.scatter if self.scatter.ndim == 1 else diagonal(self.scatter)
+        return flag(Status.NOT_FINITE, ~jnp.isfinite(squares.reshape(-1, p).sum(0) + self.centre))
+
+    def __add__(self, other: Self) -> Self:
+        """The sums of both sets of rows, for scatter by class (Chan, Golub and LeVeque, 1979)."""
+        counts = self.counts + other.counts
+        share = ratio(other.counts, counts)
+        gap = (other.origin - self.origin).value[None, :] + other.means - self.means
+        cross = jnp.einsum("k,kp,kq->kpq", self.counts * share, gap, gap)
+        return dataclasses.replace(
+            self,
+            counts=counts,
+            means=self.means + share[:, None] * gap,
+            scatter=self.scatter + other.scatter + cross,
+            grain=jnp.maximum(self.grain, other.grain),
+        )
+
+
+def accumulate(rows: Rows, form: Form) -> Sums:
+    """Centre each block on its own class means while it is in cache, then combine the blocks."""
+    origin = rows.first()
+    rows, (n, p), K = rows - origin, rows.shape, rows.n_classes
+    sort = form == "by_class" and K > 1 and n * K * p * p > _SORT_ABOVE
+
+    def add(scatter: jax.Array, block: Block) -> tuple[jax.Array, tuple[jax.Array, ...]]:
+        members = jax.nn.one_hot(block.y, K, dtype=rows.dtype, axis=0)
+        weighted = members * block.w[None, :]
+        counts, totals = weighted.sum(axis=1), weighted @ block.X
+        pivots = lax.stop_gradient(ratio(totals, counts[:, None]))
+        D = block.X - (pivots if K == 1 else pivots[block.y])
+        if form == "diagonal":
+            scatter += block.w @ D**2
+        elif sort:
+            scatter = scatter.at[block.y[0]].add(gram(D, block.w, rows.unweighted))
+        elif form == "pooled" or K == 1:
+            scatter += gram(D, block.w, rows.unweighted).reshape(scatter.shape)
+        else:
+            scatter += (weighted[:, None, :] * D.T[None]) @ D
+        return scatter, (counts, totals, pivots)
+
+    empty = jnp.zeros({"diagonal": (p,), "pooled": (p, p), "by_class": (K, p, p)}[form], rows.dtype)
+    scatter, (counts, totals, pivots) = (rows.scan_classes if sort else rows.scan)(add, empty)
+
+    means = ratio(totals.sum(axis=0), counts.sum(axis=0)[:, None])
+    gaps = pivots - means[None]
+    # The residuals are only rounding, but they carry the derivative that the pivots lack.
+    residuals = totals - counts[..., None] * pivots
+    product = {"diagonal": "bkp,bkp->p", "pooled": "bkp,bkq->pq", "by_class": "bkp,bkq->kpq"}[form]
+    scatter += jnp.einsum(product, gaps, counts[..., None] * gaps + 2 * residuals)
+    if form != "diagonal":
+        scatter = (scatter + scatter.mT) / 2
+
+    reach = abs(means).max(axis=0)
+    grain = (
+        4 * rows.resolution * (abs(origin.value) + reach) + 64 * jnp.finfo(rows.dtype).eps * reach
+    )
+    return Sums(
+        origin=origin,
+        counts=counts.sum(axis=0),
+        means=means,
+        scatter=scatter,
+        grain=lax.stop_gradient(grain),
+    )
+
+
+def ungrouped(rows: Rows) -> Rows:
+    """The same rows, all in one class."""
+    return dataclasses.replace(rows, labels=jnp.zeros_like(rows.labels), n_classes=1)
+
+
+def class_counts(rows: Rows) -> jax.Array:
+    return jnp.bincount(rows.labels, rows.weights, length=rows.n_classes)
+
+
+def gram(X: jax.Array, w: jax.Array, unweighted: bool) -> jax.Array:
+    """X' diag(w) X."""
+    # XLA's CPU product is up to twice as fast when both sides have the summed axis last.
+    left = lax.optimization_barrier((X * w[:, None]).T)
+    return left @ (left if unweighted else lax.optimization_barrier(X.T)).T
+
+
+def diagonal(S: Array) -> Array:
+    return S.diagonal(axis1=-2, axis2=-1)

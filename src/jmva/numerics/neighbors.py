@@ -1,0 +1,133 @@
+"""Exact nearest neighbours in bounded memory. Equal distances go to the earlier row."""
+
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jax import lax
+
+from jmva.core.arrays import Array
+from jmva.numerics.distances import Metric, euclidean, sqeuclidean
+
+PAIRS = 2_500_000
+"""Pairs of rows scored at once. Much larger buffers come as fresh pages, five times slower."""
+
+
+def nearest(
+    points: Array, weights: Array, queries: jax.Array, metric: Metric, count: int, enough: Any
+) -> jax.Array:
+    """The indices (m, count) of the nearest points that have weight, nearest first.
+
+    The order is exact until their weights reach `enough`. The index n stands for no point.
+    """
+    points, weights, queries, enough = lax.stop_gradient((points, weights, queries, enough))
+    screenable = metric in (euclidean, sqeuclidean)
+    metric = sqeuclidean if screenable else metric
+
+    def search(query: jax.Array) -> jax.Array:
+        distances = distances_to(points, weights, query, metric)
+        least, index = _smallest(_grouped(distances, count, jnp.inf)[None], count, _by_argmin)
+        return jnp.where(least[0] < jnp.inf, index[0], len(points))
+
+    if not screenable:
+        return in_batches(jax.vmap(search), queries, PAIRS // points.size)
+
+    floors, candidates = _screen(points, weights, queries, count)
+    exact = jax.vmap(jax.vmap(sqeuclidean, (0, None)))(points[candidates], queries)
+    exact = jnp.where(floors < jnp.inf, exact, jnp.inf)
+    exact, index = lax.sort((exact, candidates), num_keys=2)
+    # No other point is nearer than the last candidate's floor.
+    certain = exact < floors[:, -1:]
+    proven = jnp.sum(weights[index] * certain, axis=1) >= enough
+    index = jnp.where(exact < jnp.inf, index, len(points))
+
+    def mend(state: tuple[jax.Array, jax.Array]) -> tuple[jax.Array, jax.Array]:
+        index, proven = state
+        i = jnp.argmin(proven)
+        return index.at[i].set(search(queries[i])), proven.at[i].set(True)
+
+    proven |= ~jnp.isfinite(queries).all(axis=1) | ~(enough > 0)  # nothing to find after a failure
+    return lax.while_loop(lambda state: ~state[1].all(), mend, (index, proven))[0]
+
+
+def distances_to(points: Array, weights: Array, query: jax.Array, metric: Metric) -> jax.Array:
+    """The distance from a row to each point, infinite if the point has no weight."""
+    return jnp.where(weights > 0, jax.vmap(metric, (None, 0))(query, points), jnp.inf)
+
+
+def in_batches(function: Callable[[jax.Array], Any], rows: jax.Array, size: int) -> Any:
+    """Apply a function to equal batches of at most `size` rows."""
+    m = len(rows)
+    count = -(-m // max(size, 1))
+    if count == 1:
+        return function(rows)
+    batches = jnp.pad(rows, ((0, -m % count), (0, 0))).reshape(count, -1, rows.shape[1])
+    return jax.tree.map(lambda out: out.reshape(-1, *out.shape[2:])[:m], lax.map(function, batches))
+
+
+def _screen(points: Array, weights: Array, queries: jax.Array, count: int) -> tuple[Array, Array]:
+    """The `count` least floors under the squared distances, and their points, found in float32.
+
+    A floor is (1 - γ)(|x|² + |q|²) - 2x'q, with γ large enough to cover all the rounding.
+    """
+    used = weights > 0
+    centre = (used.astype(points.dtype) @ points / used.sum())[None, :]
+    X = jnp.where(used[:, None], points - centre, 0)
+    unit = jnp.maximum(abs(X).max(), jnp.finfo(X.dtype).tiny)
+    X, Q = X / unit, (queries - centre) / unit
+    shrink = 1 - 2 * (X.shape[1] + 8) * float(jnp.finfo(jnp.float32).eps)
+    far = 1e30  # finite, since the product would make NaN of an infinity
+
+    table = jnp.vstack([-2 * X.T, jnp.where(used, shrink * jnp.sum(X**2, axis=1), far)[None]])
+    filler = jnp.zeros((len(table), 1, 1), jnp.float32).at[-1].set(far)
+    table = _grouped(table.astype(jnp.float32), count, filler)
+    flat = table.reshape(len(table), -1)
+
+    def best(Q: jax.Array) -> tuple[jax.Array, jax.Array]:
+        return _smallest((Q @ flat).reshape(len(Q), *table.shape[1:]), count, _by_top_k)
+
+    extended = jnp.pad(Q.astype(jnp.float32), ((0, 0), (0, 1)), constant_values=1)
+    scores, index = in_batches(best, extended, PAIRS // len(points))
+    # The last term covers squares that underflow in float32.
+    floors = (scores + shrink * jnp.sum(Q**2, axis=1, keepdims=True) - 1e-30) * unit**2
+    overflow = abs(Q).max(axis=1, keepdims=True) > 1e15
+    floors = jnp.where(overflow, -jnp.inf, jnp.where(scores < far / 2, floors, jnp.inf))
+    return floors, jnp.minimum(index, len(points) - 1)
+
+
+def _grouped(values: jax.Array, count: int, filler: Any) -> jax.Array:
+    """Cut the last axis into groups, of the size that makes `_smallest` do least."""
+    n = values.shape[-1]
+    size = 1 if n < 256 * count else min(128, 1 << (n // count).bit_length() // 2)
+    groups = -(-n // size)
+    padded = jnp.pad(values, [(0, 0)] * (values.ndim - 1) + [(0, groups * size - n)])
+    real = (jnp.arange(groups * size) < n).reshape(*[1] * (values.ndim - 1), groups, size)
+    return jnp.where(real, padded.reshape(*values.shape[:-1], groups, size), filler)
+
+
+def _smallest(groups: jax.Array, count: int, pick: Any) -> tuple[jax.Array, jax.Array]:
+    """The least entries of each row (m, groups, size), which lie in the groups of least minima."""
+    m, _, size = groups.shape
+    if size == 1:
+        return pick(groups[..., 0], count)
+    chosen = jnp.sort(pick(groups.min(axis=2), count)[1], axis=1)
+    members = groups[jnp.arange(m)[:, None], chosen]
+    least, place = pick(members.reshape(m, -1), count)
+    return least, jnp.take_along_axis(chosen, place // size, axis=1) * size + place % size
+
+
+def _by_top_k(values: jax.Array, count: int) -> tuple[jax.Array, jax.Array]:
+    negated, index = lax.top_k(-values, count)
+    return -negated, index
+
+
+def _by_argmin(values: jax.Array, count: int) -> tuple[jax.Array, jax.Array]:
+    """As `_by_top_k`, which in float64 sorts the whole row."""
+
+    def remove(values: jax.Array, _: None) -> tuple[jax.Array, tuple[jax.Array, jax.Array]]:
+        at = jnp.arange(len(values)), jnp.argmin(values, axis=1).astype(jnp.int32)
+        return values.at[at].set(jnp.inf), (values[at], at[1])
+
+    least, index = lax.scan(remove, values, length=count)[1]
+    return least.T, index.T

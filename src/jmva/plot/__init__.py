@@ -1,0 +1,6 @@
+"""Pictures of results. Each function takes `ax=None` and returns the axes. Needs `jmva[plot]`."""
+
+from jmva.plot.components import biplot, scores, scree
+from jmva.plot.matrices import confusion, correlation
+
+__all__ = ["biplot", "confusion", "correlation", "scores", "scree"]

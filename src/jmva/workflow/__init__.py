@@ -1,0 +1,1 @@
+"""Combining and assessing fits, through their shared interfaces alone."""

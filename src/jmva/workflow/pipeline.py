@@ -1,0 +1,139 @@
+"""Chains of fits."""
+
+import dataclasses
+import functools
+import operator
+from collections.abc import Callable
+from typing import Any, Self
+
+from jmva.core.arrays import Array, Data, pytree
+from jmva.core.errors import FitError
+from jmva.core.labels import read_labels
+from jmva.core.result import Result
+from jmva.core.tables import Table
+from jmva.workflow import steps as calling
+from jmva.workflow.steps import FitFunction
+
+
+@pytree
+class PipelineFit:
+    """Fitted steps. Each method of the last step is applied to rows that the others transformed.
+
+    Attributes:
+        steps: The result of each step.
+    """
+
+    steps: tuple[Any, ...]
+
+    @property
+    def classes(self) -> Any:
+        return self.steps[-1].classes
+
+    @property
+    def status(self) -> Array:
+        """The union of the steps' bit masks."""
+        return functools.reduce(operator.or_, (step.status for step in results_in(self)), 0)  # type: ignore[arg-type]
+
+    def check(self) -> Self:
+        """Raise or warn as an ordinary call would have, for a result of `jit` or `vmap`."""
+        for step in results_in(self):
+            step.check()
+        return self
+
+    def inverse_transform(self, Z: Data) -> Array:
+        """Undo every step, the last first."""
+        return functools.reduce(lambda Z, step: step.inverse_transform(Z), self.steps[::-1], Z)
+
+    def __getattr__(self, name: str) -> Callable[..., Any]:
+        if name.startswith("_") or name == "steps":
+            raise AttributeError(name)
+        method = getattr(self.steps[-1], name)
+        if not callable(method):
+            raise AttributeError(f"{name} describes the last step alone: use fit.steps[-1].{name}.")
+
+        @functools.wraps(method)
+        def through(X: Data, *args: Any, **options: Any) -> Any:
+            for step in self.steps[:-1]:
+                X = step.transform(X)
+            return method(X, *args, **options)
+
+        return through
+
+    def __dir__(self) -> list[str]:
+        last = type(self.steps[-1])
+        methods = [name for name in dir(last) if name[0] != "_" and callable(getattr(last, name))]
+        return [*object.__dir__(self), *methods]
+
+    def __repr__(self) -> str:
+        return f"PipelineFit({', '.join(map(repr, self.steps))})"
+
+    def __str__(self) -> str:
+        return "\n\n".join(f"Step {j + 1}. {step}" for j, step in enumerate(self.steps))
+
+
+@dataclasses.dataclass(frozen=True)
+class Pipeline:
+    """A fit function that fits its steps in turn."""
+
+    steps: tuple[FitFunction, ...]
+
+    def __call__(
+        self,
+        X: Data,
+        y: Data = None,
+        *,
+        weights: Data = None,
+        n_classes: int | None = None,
+        **options: Any,
+    ) -> PipelineFit:
+        """Fit the steps. Each option goes to the step that accepts it, as in `grid_search`."""
+        y = y if n_classes is None else read_labels(y, n_classes)
+        fitted: list[Any] = []
+        for step in calling.with_options(self.steps, options):
+            if fitted:
+                X = _handed_on(fitted[-1], X, step)
+            fitted.append(calling.call(step, X, y, weights))
+        return PipelineFit(steps=tuple(fitted))
+
+    def __repr__(self) -> str:
+        return f"pipeline({', '.join(map(calling.name_of, self.steps))})"
+
+
+def pipeline(*steps: FitFunction) -> Pipeline:
+    """Chain fit functions, so that each is fitted to what those before it have transformed.
+
+    A step gets `y` if its signature has one. The result has `steps`, and the last step's methods.
+
+    Example:
+        >>> X, y = jmva.datasets.iris()
+        >>> model = jmva.pipeline(jmva.standardize, partial(jmva.pca, n_components=2), jmva.lda)
+        >>> model(X, y).predict(X[:1]).tolist()
+        ['setosa']
+    """
+    if not steps:
+        raise FitError("A pipeline needs at least one step, such as pipeline(jmva.lda).")
+    return Pipeline(tuple(step for fit in steps for step in steps_of(fit)))
+
+
+def steps_of(fit: FitFunction) -> list[FitFunction]:
+    """The steps of a pipeline, or else the function alone."""
+    calling.require_callable(fit)
+    if not isinstance(inner := calling.unwrapped(fit), Pipeline):
+        return [fit]
+    return calling.with_options(inner.steps, getattr(fit, "keywords", {}))
+
+
+def results_in(fit: Any) -> list[Result]:
+    """The jmva results that a fit consists of."""
+    if isinstance(fit, PipelineFit):
+        return [result for step in fit.steps for result in results_in(step)]
+    return [fit] if isinstance(fit, Result) else []
+
+
+def _handed_on(fitted: Any, X: Data, next_step: FitFunction) -> Data:
+    if not hasattr(fitted, "transform"):
+        raise FitError(f"{fitted!r:.80} has no transform, so it can only be the last step.")
+    Z = fitted.transform(X)
+    if isinstance(fitted, Result) and calling.is_builtin(next_step):
+        return Table(Z, getattr(fitted, "output_columns", None))
+    return Z

@@ -1,0 +1,255 @@
+"""Refitting a classifier on each fold: compiled once for all of them, or else one at a time."""
+
+import dataclasses
+import warnings
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+from narwhals.stable.v2.dependencies import is_into_dataframe
+
+from jmva.core.arrays import Array, Data, is_traced, logarithm, namespace
+from jmva.core.errors import FitError, FitWarning, ShapeDependsOnData, warn
+from jmva.core.labels import Labels
+from jmva.core.names import Classes
+from jmva.core.precision import Precision
+from jmva.core.progress import progress
+from jmva.core.sample import Sample
+from jmva.core.staging import Staged, stage
+from jmva.core.status import Report, Status, first_trouble
+from jmva.core.tables import Table, take_rows
+from jmva.workflow import steps as calling
+from jmva.workflow.folds import Folds
+from jmva.workflow.pipeline import Pipeline, results_in
+
+_BATCH = 250_000  # numbers of training data in one call; more would gain no speed
+
+
+class Outcome(NamedTuple):
+    """A fold's calls on its held-out rows, which are padded to the size of the largest fold."""
+
+    index: Array
+    log_proba: Array
+    reports: list[Report]
+
+    @property
+    def report(self) -> Report:
+        """For a stack of outcomes, the report of each fold's first troubled step."""
+        steps = jax.tree.map(lambda *part: namespace(*part).stack(part), *self.reports)
+        return first_trouble(steps)
+
+
+@dataclasses.dataclass(frozen=True)
+class Refit:
+    """A model and the data whose folds it is fitted to.
+
+    A fit receives only its training rows. Masking the others by weight would leak them to any
+    step that ignores weights.
+    """
+
+    model: Pipeline
+    X: Data
+    sample: Sample
+    labels: Labels
+    folds: Folds
+    costs: Array | None
+
+    def run(self) -> Outcome:
+        """The outcome of every fold, stacked along a leading axis."""
+        steps = self.model.steps
+        if all(map(calling.takes_weights, steps)):
+            try:
+                precision, staged = self._staged()
+            except Exception as error:
+                # A user's function may be NumPy's or scikit-learn's. If it is merely wrong, it
+                # fails again below, with plainer arguments.
+                if not isinstance(error, ShapeDependsOnData) and all(
+                    map(calling.is_builtin, steps)
+                ):
+                    raise
+            else:
+                outcome = self._compiled(precision, staged)
+                if not is_traced(outcome):
+                    self._explain(outcome)
+                return outcome
+        return self._one_at_a_time()
+
+    def _staged(self) -> tuple[Precision, Staged]:
+        precision = Precision.of(
+            self.sample.table.values, self.labels, self.folds, self.sample.weights
+        )
+        staged = self._stage(precision)
+        if precision.on_host and is_traced(staged):
+            precision = Precision.of((), staged)
+            staged = self._stage(precision)
+        return precision, staged
+
+    def _stage(self, precision: Precision) -> Staged:
+        (n, p), sizes, table = self.sample.shape, self.folds.sizes, self.sample.table
+
+        def rows(values: jax.Array, shift: Any) -> Any:
+            if calling.is_builtin(self.model.steps[0]):
+                return Table(values, table.columns, shift)
+            return shift.restore(values)
+
+        def assess(train: Any, y: Any, weights: Any, test: Any, shift: Any) -> Outcome:
+            labels = Labels(indices=y, classes=self.labels.classes)
+            return self._assess(rows(train, shift), labels, weights, rows(test, shift))
+
+        def like(*shape: int, dtype: Any = precision.dtype) -> Any:
+            return jax.ShapeDtypeStruct(shape, dtype)
+
+        m = n - int(sizes.min())
+        _, shift = precision.split(Table(np.zeros((1, p))))
+        with precision.scope():
+            return stage(
+                assess,
+                like(m, p),
+                like(m, dtype=np.int32),
+                like(m),
+                like(int(sizes.max()), p),
+                shift,
+            )
+
+    def _compiled(self, precision: Precision, staged: Staged) -> Outcome:
+        (n, p), sizes = self.sample.shape, self.folds.sizes
+        values, shift = precision.split(self.sample.table)
+        weights = np.ones(n) if self.sample.weights is None else self.sample.weights
+        data = values.astype(precision.dtype), self.labels.indices, weights, shift
+        lengths = n - int(sizes.min()), int(sizes.max())
+        calls = (
+            1
+            if is_traced(data, staged, self.folds)
+            else min(sizes.size, -(-sizes.size * n * p // _BATCH))
+        )
+        size = -(-sizes.size // calls)
+        jobs = np.resize(np.arange(sizes.size), (-(-sizes.size // size), size))
+        with precision.scope():
+            data, folds = jax.device_put(precision.cast((data, self.folds.labels)))
+            parts = [
+                precision.deliver(
+                    _run(staged, data, folds, *divmod(batch, sizes.shape[1]), lengths)
+                )
+                for batch in progress(jobs, "fold", each=size)
+            ]
+        return jax.tree.map(lambda *part: namespace(*part).concatenate(part)[: sizes.size], *parts)
+
+    def _one_at_a_time(self) -> Outcome:
+        longest, jobs = int(self.folds.sizes.max()), range(self.folds.sizes.size)
+        outcomes, cautions = [], {}
+        for job in progress(jobs, "fold"):
+            outcome, messages = self._alone(job)
+            for message in messages:
+                cautions.setdefault(message, []).append(job)
+            rows = np.resize(np.arange(len(outcome.index)), longest)
+            outcomes.append(Outcome(outcome.index[rows], outcome.log_proba[rows], outcome.reports))
+        for message, affected in cautions.items():
+            warn(f"{self._where(affected)}: {message}")
+        return jax.tree.map(lambda *part: namespace(*part).stack(part), *outcomes)
+
+    def _explain(self, outcome: Outcome) -> None:
+        """Repeat the first troubled fold as an ordinary call, which knows every step's names."""
+        failed = np.asarray(outcome.report.failed) | np.isnan(outcome.log_proba).any(axis=(1, 2))
+        affected = np.flatnonzero(failed if failed.any() else outcome.report.code).tolist()
+        if not affected:
+            return
+        _, messages = self._alone(affected[0], affected)
+        status = Status(int(outcome.report.code[affected[0]]))
+        if failed.any():
+            cause = f"its status is {status.name}" if status else "its probabilities are NaN"
+            raise FitError(f"{self._where(affected)}: the fit failed; {cause}.")
+        for message in messages or [f"the fit has status {status.name}."]:
+            warn(f"{self._where(affected)}: {message}")
+
+    def _alone(self, job: int, affected: list[int] | None = None) -> tuple[Outcome, list[str]]:
+        """Fit one fold as the caller would have, and collect its warnings."""
+        repeat, fold = divmod(job, self.folds.sizes.shape[1])
+        held = np.asarray(self.folds.labels[repeat]) == fold
+        train, test = np.flatnonzero(~held), np.flatnonzero(held)
+        X = self.X if is_into_dataframe(self.X) else self.sample.table.values
+        own = all(map(calling.is_builtin, self.model.steps))
+        y = self.labels[train] if own or is_traced(self.labels) else np.asarray(self.labels)[train]
+        weights = self.sample.weights
+        if weights is None and all(map(calling.takes_weights, self.model.steps)):
+            weights = np.ones(len(held))
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always", FitWarning)
+            try:
+                outcome = self._assess(
+                    take_rows(X, train),
+                    y,
+                    None if weights is None else weights[train],
+                    take_rows(X, test),
+                )
+            except FitError as error:
+                raise type(error)(f"{self._where(affected or [job])}: {error}") from None
+        for other in caught:
+            if other.category is not FitWarning:
+                warnings.warn_explicit(other.message, other.category, other.filename, other.lineno)
+        return outcome, [str(w.message) for w in caught if w.category is FitWarning]
+
+    def _assess(self, train: Data, y: Data, weights: Array | None, test: Data) -> Outcome:
+        fit, classes = self.model(train, y, weights=weights), self.labels.classes
+        last = fit.steps[-1]
+        if not hasattr(last, "predict_proba"):
+            raise FitError(f"{last!r:.80} has no predict_proba. End the model with a classifier.")
+        own = getattr(last, "classes", getattr(last, "classes_", None))
+        own = classes if own is None else Classes.of(np.asarray(own))
+        places = np.array([classes.index(label, "The fit") for label in own.labels])
+        costs = self.costs
+        if hasattr(last, "classify"):
+            index, log_proba = fit.classify(
+                test, costs=None if costs is None else costs[np.ix_(places, places)]
+            )
+        else:
+            P = fit.predict_proba(test)
+            P = namespace(P).asarray(P)
+            index = (
+                P.argmax(axis=1)
+                if costs is None
+                else (P @ costs[np.ix_(places, places)]).argmin(axis=1)
+            )
+            log_proba = logarithm(P)
+        if log_proba.shape[1] != len(own):
+            raise FitError(
+                f"The fit gave {log_proba.shape[1]} probabilities a row for {len(own)} classes. "
+                "Give its result a `classes` attribute that labels them."
+            )
+        if own.labels != classes.labels:
+            xp = namespace(index, log_proba)
+            columns = [own.labels.index(c) if c in own.labels else -1 for c in classes.labels]
+            log_proba = xp.where(np.array([columns]) < 0, -np.inf, log_proba[:, columns])
+            index = xp.asarray(places)[index]
+        reports = [result.report for result in results_in(fit)]
+        return Outcome(index, log_proba, reports or [Report.of(Status.OK, False)])
+
+    def _where(self, jobs: list[int]) -> str:
+        repeats, count = self.folds.sizes.shape
+        repeat, fold = divmod(jobs[0], count)
+        first = f"fold {fold}" + f" of repeat {repeat}" * (repeats > 1)
+        return (
+            f"In {first}"
+            if len(jobs) == 1
+            else f"In {len(jobs)} of {repeats * count} folds, first in {first}"
+        )
+
+
+@jax.jit(static_argnums=5)
+def _run(
+    staged: Staged, data: Any, labels: Array, repeats: Array, folds: Array, lengths: tuple[int, int]
+) -> Outcome:
+    values, y, weights, shift = data
+
+    def members(mask: jax.Array, length: int) -> tuple[jax.Array, jax.Array]:
+        """Row numbers padded with copies of themselves, and which are not copies."""
+        slots, count = jnp.arange(length), mask.sum()
+        return jnp.flatnonzero(mask, size=length)[slots % count], slots < count
+
+    def assess(job: tuple[jax.Array, jax.Array]) -> Outcome:
+        held = labels[job[0]] == job[1]
+        (train, real), (test, _) = members(~held, lengths[0]), members(held, lengths[1])
+        return staged(values[train], y[train], weights[train] * real, values[test], shift)
+
+    return lax.map(assess, (repeats, folds))
