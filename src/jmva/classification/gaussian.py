@@ -10,7 +10,7 @@ from jmva.core import options
 from jmva.core.arrays import Array, Data, pytree, ratio, spoil
 from jmva.core.classifier import Classifier, check_classes
 from jmva.core.sample import Sample
-from jmva.core.status import Report, Status, flag
+from jmva.core.status import Flags, Status, flag
 from jmva.core.summary import table
 from jmva.descriptive.moments import Moments, require_covariances
 from jmva.numerics.moments import Sums
@@ -56,7 +56,7 @@ def read_options(
     }
 
 
-def usable_priors(priors: Array | None, counts: Array) -> tuple[jax.Array, Report]:
+def usable_priors(priors: Array | None, counts: Array) -> tuple[jax.Array, Flags]:
     """The given priors, or else the class shares, over the classes that have weight."""
     priors = counts if priors is None else priors * (counts > 0)
     report = check_classes(counts) | flag(Status.PRIORS_ON_EMPTY_CLASSES, priors.sum() == 0)

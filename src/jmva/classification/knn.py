@@ -172,9 +172,11 @@ def _knn(rows: Rows, k: jax.Array, metric: Metric, capacity: int) -> KNN:
         votes=k,
         metric=metric,
         capacity=capacity,
-        report=flag(Status.NOT_FINITE, ~jnp.isfinite(jnp.sum(X**2, axis=0)))
-        | check_classes(counts)
-        | flag(Status.TOO_FEW_ROWS, w.sum() < k * (1 - 1e-6), count=w.sum(), needed=k),
+        report=(
+            flag(Status.NOT_FINITE, ~jnp.isfinite(jnp.sum(X**2, axis=0)))
+            | check_classes(counts)
+            | flag(Status.TOO_FEW_ROWS, w.sum() < k * (1 - 1e-6), count=w.sum(), needed=k)
+        ).report(),
     )
 
 

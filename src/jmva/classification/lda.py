@@ -93,13 +93,13 @@ def lda(
 
 
 def _lda(data: Rows | Moments, priors: Array | None, shrinkage: Array) -> LDA:
-    sums, report = sums_of(data, "pooled")
+    sums, flags = sums_of(data, "pooled")
     n, K, p = sums.counts.sum(), jnp.sum(sums.counts > 0), len(sums.grain)
     total = sums.scatter.diagonal() + sums.between
     W, invertible = shrink(sums.scatter / (n - K), shrinkage, total, sums)
     A, _, constant, collinear = whiten(invertible, sums.grain)
 
-    priors, classes_report = usable_priors(priors, sums.counts)
+    priors, class_flags = usable_priors(priors, sums.counts)
     centre = priors @ sums.means
     offsets = sums.means - centre[None, :]
     M = offsets @ A.T
@@ -118,11 +118,13 @@ def _lda(data: Rows | Moments, priors: Array | None, shrinkage: Array) -> LDA:
         biases=logarithm(priors) - jnp.sum(M**2, axis=1) / 2,
         scalings=scalings * eigen.signs(scalings * root(W.diagonal())[:, None]),
         eigenvalues=values * n / (K - 1),
-        report=report
-        | classes_report
-        | flag(Status.TOO_FEW_ROWS, n < needed, count=n, needed=needed)
-        | flag(Status.CONSTANT_WITHIN_CLASSES, constant)
-        | flag(Status.COLLINEAR_WITHIN_CLASSES, collinear),
+        report=(
+            flags
+            | class_flags
+            | flag(Status.TOO_FEW_ROWS, n < needed, count=n, needed=needed)
+            | flag(Status.CONSTANT_WITHIN_CLASSES, constant)
+            | flag(Status.COLLINEAR_WITHIN_CLASSES, collinear)
+        ).report(),
     )
 
 

@@ -17,7 +17,7 @@ from jmva.core.arrays import Array, Data, logarithm, pytree, with_derivative_of
 from jmva.core.classifier import check_classes
 from jmva.core.rows import Point, Rows
 from jmva.core.sample import read_classified
-from jmva.core.status import Report, Status, flag
+from jmva.core.status import Flags, Status, flag
 from jmva.core.summary import number
 from jmva.descriptive.moments import require_covariances
 from jmva.numerics.control import redo_if
@@ -110,7 +110,7 @@ def _logistic(rows: Rows, alpha: jax.Array) -> Logistic:
     C = jnp.diag(jnp.where(present, shares[1:], 1)) - jnp.outer(shares[1:], shares[1:])
     mixing = whiten(C, jnp.zeros_like(shares[1:])).matrix.T
     ridge = alpha / (counts.sum() * jnp.mean(shares * (1 - shares)))
-    origin, whitener, report = _coordinates(*lax.stop_gradient((rows, ridge)))
+    origin, whitener, flags = _coordinates(*lax.stop_gradient((rows, ridge)))
     model = Likelihood(
         rows=dataclasses.replace(rows - origin, labels=swap[rows.labels]),
         alpha=alpha,
@@ -138,7 +138,9 @@ def _logistic(rows: Rows, alpha: jax.Array) -> Logistic:
         biases=jnp.pad(jnp.where(present, intercepts, -jnp.inf), (1, 0))[swap],
         deviance=2 * counts.sum() * jnp.maximum(misfit, 0),
         alpha=alpha,
-        report=report | check_classes(counts) | flag(Status.NOT_FINITE, missing) | outcome,
+        report=(
+            flags | check_classes(counts) | flag(Status.NOT_FINITE, missing) | outcome
+        ).report(),
     )
 
 
@@ -146,7 +148,7 @@ def _score(theta: jax.Array, model: Likelihood) -> jax.Array:
     return model.value_and_grad(theta)[1]
 
 
-def _coordinates(rows: Rows, ridge: jax.Array) -> tuple[Point, jax.Array, Report]:
+def _coordinates(rows: Rows, ridge: jax.Array) -> tuple[Point, jax.Array, Flags]:
     """A centre and a whitener for S + ridge, and whether the data determines the coefficients."""
     (n, p), total = rows.shape, rows.weights.sum()
 
@@ -167,11 +169,11 @@ def _coordinates(rows: Rows, ridge: jax.Array) -> tuple[Point, jax.Array, Report
             redundant.any(), lambda: estimate(rows), (origin, A, redundant)
         )
     too_few = redundant.any() & (jnp.minimum(total, jnp.sum(rows.weights > 0)) <= p)
-    report = flag(Status.TOO_FEW_ROWS, too_few, count=jnp.minimum(total, n), needed=p + 1)
-    return origin, A, report | flag(Status.NOT_IDENTIFIED, redundant)
+    flags = flag(Status.TOO_FEW_ROWS, too_few, count=jnp.minimum(total, n), needed=p + 1)
+    return origin, A, flags | flag(Status.NOT_IDENTIFIED, redundant)
 
 
-def _maximise(model: Likelihood, theta: jax.Array, rarest: jax.Array) -> tuple[Position, Report]:
+def _maximise(model: Likelihood, theta: jax.Array, rarest: jax.Array) -> tuple[Position, Flags]:
     """Use L-BFGS where Hessians are dear, and Newton's method where they are cheap or needed.
 
     Classes are separated if some direction raises the likelihood for ever. The rows that it moves

@@ -44,5 +44,5 @@ def majority(X: Data, y: Data, *, weights: Data = None, n_classes: int | None = 
 
 def _majority(rows: Rows) -> Majority:
     sums = accumulate(rows, "diagonal")
-    report = sums.check() | check_classes(sums.counts)
-    return Majority(origin=sums.origin, counts=sums.counts, report=report)
+    flags = sums.check() | check_classes(sums.counts)
+    return Majority(origin=sums.origin, counts=sums.counts, report=flags.report())

@@ -237,7 +237,7 @@ def _mlp(
         layers=layers,
         loss_history=history,
         activation=activation,
-        report=sums.check() | check_classes(counts) | flag(Status.DIVERGED, diverged),
+        report=(sums.check() | check_classes(counts) | flag(Status.DIVERGED, diverged)).report(),
     )
 
 

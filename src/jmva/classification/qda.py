@@ -85,7 +85,7 @@ def qda(
 
 
 def _qda(data: Rows | Moments, priors: Array | None, shrinkage: Array) -> QDA:
-    sums, report = sums_of(data, "by_class")
+    sums, flags = sums_of(data, "by_class")
     counts, present, p = sums.counts, sums.counts > 0, len(sums.grain)
     total = diagonal(sums.scatter).sum(axis=0) + sums.between
     S = ratio(sums.scatter, jnp.maximum(counts - 1, 0)[:, None, None])
@@ -93,7 +93,7 @@ def _qda(data: Rows | Moments, priors: Array | None, shrinkage: Array) -> QDA:
     invertible = jnp.where(present[:, None, None], invertible, jnp.eye(p, dtype=S.dtype)[None])
     A, log_det, constant, collinear = jax.vmap(whiten)(invertible, jnp.outer(present, sums.grain))
 
-    priors, classes_report = usable_priors(priors, counts)
+    priors, class_flags = usable_priors(priors, counts)
     # Fractional weights can leave a covariance of full rank with fewer than p degrees of freedom.
     too_few = present & (constant | collinear).any(axis=1)
     needed = jnp.where(shrinkage == 0, p + 1, 2)
@@ -105,9 +105,13 @@ def _qda(data: Rows | Moments, priors: Array | None, shrinkage: Array) -> QDA:
         spreads=S,
         whiteners=A,
         log_determinants=log_det,
-        report=report
-        | classes_report
-        | flag(Status.TOO_FEW_IN_CLASS, too_few & (counts < needed), count=counts, needed=needed)
-        | flag(Status.CONSTANT_IN_CLASS, constant)
-        | flag(Status.COLLINEAR_IN_CLASS, collinear),
+        report=(
+            flags
+            | class_flags
+            | flag(
+                Status.TOO_FEW_IN_CLASS, too_few & (counts < needed), count=counts, needed=needed
+            )
+            | flag(Status.CONSTANT_IN_CLASS, constant)
+            | flag(Status.COLLINEAR_IN_CLASS, collinear)
+        ).report(),
     )

@@ -17,11 +17,12 @@ from jmva.core import buffers
 from jmva.core.arrays import Array, Data, is_floating, is_traced, spoil
 from jmva.core.errors import FitError
 from jmva.core.names import Names
+from jmva.core.packing import Packed, pack, unpack
 from jmva.core.precision import Precision
 from jmva.core.result import Model, Result, anonymous
 from jmva.core.rows import Rows
-from jmva.core.sample import Sample
-from jmva.core.status import Report, Status, flag
+from jmva.core.sample import Sample, are_shares
+from jmva.core.status import Status, flag
 from jmva.core.tables import Table, read_table
 
 R = TypeVar("R", bound=Result)
@@ -41,8 +42,8 @@ def fit(
         options: Those that are arrays are traced, and the others are static.
     """
     precision = Precision.of(sample.table.values, sample.labels, sample.weights, hidden, options)
-    result = _call(_fitting, kernel, precision, _rows(sample, precision, pad), options)
-    if not is_traced(result) and result.status & Status.NOT_FINITE:
+    result = _fit(kernel, precision, _rows(sample, precision, pad), options)
+    if not is_traced(result) and int(result.status) & Status.NOT_FINITE.value:
         sample.table.require_finite()
     return _finish(result, sample.names)
 
@@ -50,13 +51,13 @@ def fit(
 def derive(kernel: Callable[..., R], data: Any, names: Names, **options: Any) -> R:
     """Return `kernel(data, **options)`, where `data` is a pytree of arrays or results, not rows."""
     precision = Precision.of(data, options)
-    return _finish(_call(_fitting, kernel, precision, _prepared(data, precision), options), names)
+    return _finish(_fit(kernel, precision, _prepared(data, precision), options), names)
 
 
 def evaluate(kernel: Kernel, data: Any, **options: Any) -> Any:
     """Return the plain arrays `kernel(data, **options)`."""
     precision = Precision.of(data, options)
-    arrays = _call(_evaluating, kernel, precision, _prepared(data, precision), options)
+    arrays = _receive(_start(_evaluating, kernel, precision, _prepared(data, precision), options))
     return jax.tree.map(np.array, arrays) if precision.on_host else arrays
 
 
@@ -92,8 +93,8 @@ def apply(kernel: Kernel, model: Model, X: Data, *, scores: Any = None, **option
         return _start(_applying, kernel, precision, (bare, rows), options)
 
     if n == 0:
-        out, finite = start(Table(np.zeros_like(table.values, shape=(1, p))))
-        return jax.tree.map(lambda part: precision.deliver(part)[:0], out)
+        out, _ = _receive(start(Table(np.zeros((1, p)))))
+        return jax.tree.map(lambda part: part[:0], out)
     out, finite = _in_chunks(start, table) if precision.on_host else start(table)
     if not is_traced(out, finite) and not finite:
         table.require_finite(name)
@@ -109,8 +110,8 @@ def _in_chunks(start: Callable[[Table], Any], table: Table) -> tuple[Any, bool]:
     out, finite, running = None, True, next(chunks)
     for i in range(0, n, size):
         # The next chunk is under way while this one is copied.
-        (parts, ok), running = running, next(chunks, None)
-        parts = jax.tree.map(np.asarray, parts)
+        done, running = running, next(chunks, None)
+        parts, ok = _receive(done)
         if out is None:
             out = jax.tree.map(lambda part: np.empty((n, *part.shape[1:]), part.dtype), parts)
         for whole, part in zip(jax.tree.leaves(out), jax.tree.leaves(parts), strict=True):
@@ -126,8 +127,9 @@ def _rows(sample: Sample, precision: Precision, pad: bool) -> Rows:
     held = sample.table.values.dtype if is_floating(sample.table.values) else precision.dtype
     weights = np.ones(n, precision.dtype) if sample.weights is None else sample.weights
     labels = np.zeros(n, np.int32) if sample.labels is None else sample.labels.indices
-    weights, labels = precision.cast((weights, labels))
-    if precision.on_host:
+    if not precision.on_host:
+        weights = precision.cast(weights)
+    else:
         if values.dtype not in (np.float64, np.float32, np.int64, np.int32, np.uint8):
             values = values.astype(float)
         if values.size >= buffers.SMALL:
@@ -141,10 +143,15 @@ def _rows(sample: Sample, precision: Precision, pad: bool) -> Rows:
         shift=shift,
         weights=weights,
         labels=labels,
-        resolution=np.asarray(jnp.finfo(held).eps, precision.dtype),
+        resolution=np.asarray(_epsilon(held), precision.dtype),
         n_classes=1 if sample.labels is None else sample.labels.n_classes,
         unweighted=sample.weights is None and n * p >= buffers.SMALL,
     )
+
+
+@functools.cache
+def _epsilon(dtype: np.dtype[Any]) -> float:
+    return float(jnp.finfo(dtype).eps)
 
 
 def _prepared(data: Any, precision: Precision) -> Any:
@@ -159,33 +166,53 @@ def _finish(result: R, names: Names) -> R:
     return result if is_traced(result) else result.check()
 
 
-def _call(role: Kernel, kernel: Kernel, precision: Precision, data: Any, options: Any) -> Any:
-    return precision.deliver(_start(role, kernel, precision, data, options))
+def _fit(kernel: Kernel, precision: Precision, data: Any, options: Any) -> Any:
+    role = _fitting if precision.on_host else _fitting_traced
+    return _receive(_start(role, kernel, precision, data, options))
 
 
 def _start(role: Kernel, kernel: Kernel, precision: Precision, data: Any, options: Any) -> Any:
     # With a leading axis a scalar is a constant of the caller's jaxpr, not part of its structure.
     arrays = {name: x[None] for name, x in options.items() if isinstance(x, np.ndarray | jax.Array)}
     fixed = tuple((name, x) for name, x in options.items() if name not in arrays)
+    inputs = data, precision.cast(arrays)
     with precision.scope():
-        return _compiled(role, kernel)(data, precision.cast(arrays), fixed)
+        return _compiled(role, kernel)(pack(inputs) if precision.on_host else inputs, fixed)
+
+
+def _receive(outputs: Any) -> Any:
+    return unpack(outputs, np.asarray) if isinstance(outputs, Packed) else outputs
 
 
 @functools.cache
 def _compiled(role: Kernel, kernel: Kernel) -> Kernel:
-    def program(data: Any, arrays: dict[str, Array], fixed: Any) -> Any:
+    def program(inputs: Any, fixed: Any) -> Any:
+        packed = isinstance(inputs, Packed)
+        data, arrays = unpack(inputs) if packed else inputs
         with jax.default_matmul_precision("highest"):  # or a GPU rounds products to three digits
-            return role(kernel, data, **{name: x[0] for name, x in arrays.items()}, **dict(fixed))
+            outputs = role(
+                kernel, data, **{name: x[0] for name, x in arrays.items()}, **dict(fixed)
+            )
+        return pack(outputs) if packed else outputs
 
     program.__name__ = kernel.__name__.lstrip("_")
-    return jax.jit(program, static_argnums=2)
+    return jax.jit(program, static_argnums=1)
 
 
 def _fitting(kernel: Kernel, data: Any, **options: Any) -> Result:
     result = kernel(data, **options)
-    report = result.report | flag(Status.BAD_OPTION, _any_nan(options))
+    return spoil(result, result.report.failed)
+
+
+def _fitting_traced(kernel: Kernel, data: Any, **options: Any) -> Result:
+    """Also make the checks that readers make of concrete inputs."""
+    result, flags = kernel(data, **options), flag(Status.BAD_OPTION, _any_nan(options))
     if isinstance(data, Rows):
-        report |= _check_rows(data)
+        w, y = data.weights, data.labels
+        flags |= flag(Status.BAD_WEIGHT, ~(jnp.isfinite(w) & (w >= 0)))
+        flags |= flag(Status.BAD_LABEL, (y < 0) | (y >= data.n_classes))
+        flags |= flag(Status.WEIGHTS_NOT_COUNTS, are_shares(w))
+    report = result.report | flags.report()
     return spoil(dataclasses.replace(result, report=report), report.failed)
 
 
@@ -208,17 +235,6 @@ def _applying(kernel: Kernel, data: tuple[Model, Rows], centre: bool, **options:
 
     out, finite = (rows - model.origin if centre else rows).map(block)
     return out, finite.all() | unusable
-
-
-def _check_rows(rows: Rows) -> Report:
-    w, y = rows.weights, rows.labels
-    # One whole row may be a batch whose moments are to be merged.
-    shares = (w.sum() <= 1 + 1e-4) & (w.max() < 1)
-    return (
-        flag(Status.BAD_WEIGHT, ~(jnp.isfinite(w) & (w >= 0)))
-        | flag(Status.BAD_LABEL, (y < 0) | (y >= rows.n_classes))
-        | flag(Status.WEIGHTS_NOT_COUNTS, shares)
-    )
 
 
 def _any_nan(options: dict[str, Any]) -> Any:

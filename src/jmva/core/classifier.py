@@ -12,7 +12,7 @@ from jmva.core.arrays import Array, Data, is_traced, pytree
 from jmva.core.errors import FitError
 from jmva.core.names import Classes
 from jmva.core.result import Model, classes_of
-from jmva.core.status import Report, Status, flag
+from jmva.core.status import Flags, Status, flag
 from jmva.core.summary import plural
 
 
@@ -84,8 +84,8 @@ class Classifier(Model):
         return f"{method}: {', '.join(plural(*size) for size in sizes)}"
 
 
-def check_classes(counts: Array) -> Report:
-    """Report if all the weight is in one class."""
+def check_classes(counts: Array) -> Flags:
+    """Flags if all the weight is in one class."""
     present = counts > 0
     return flag(Status.ONE_CLASS, present & (present.sum() == 1))
 

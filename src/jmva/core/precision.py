@@ -64,7 +64,7 @@ class Precision:
         """Values and a shift that add up to the table, and lose nothing to an offset."""
         values, zero = table.values, np.zeros(table.values.shape[1], self.dtype)
         if self.on_host or isinstance(values, jax.Array):
-            return values, self.cast(table.shift) or Point(high=zero, low=zero)
+            return values, table.shift or Point(high=zero, low=zero)
         with np.errstate(over="ignore", invalid="ignore"):
             typical = np.median(values[:: max(1, len(values) // 100)].astype(float), axis=0)
             high = np.nan_to_num(typical).astype(np.float32).astype(float)

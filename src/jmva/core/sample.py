@@ -1,6 +1,7 @@
 """A fit's data, labels and weights, read and matched to each other."""
 
 import dataclasses
+from typing import Any
 
 import numpy as np
 
@@ -9,6 +10,7 @@ from jmva.core.errors import FitError
 from jmva.core.labels import Labels, read_labels
 from jmva.core.names import Names
 from jmva.core.result import Result
+from jmva.core.status import Report, Status
 from jmva.core.tables import Table, read_numbers, read_table, require_aligned
 
 
@@ -44,6 +46,8 @@ def read_sample(
         return Sample(table, labels, None)
     counts = read_weights(weights, n)
     require_aligned(X, weights, n, n, name="weights")
+    if not is_traced(counts):
+        Report.of(Status.WEIGHTS_NOT_COUNTS, are_shares(counts)).announce(Names())
     return Sample(table, labels, counts)
 
 
@@ -67,6 +71,11 @@ def read_classified(X: Data, y: Data, *, weights: Data, n_classes: int | None) -
                 "it looks like a measurement, not class labels. Cut it into classes first."
             )
     return sample
+
+
+def are_shares(weights: Array) -> Any:
+    """Whether weights total 1 or less. One whole row is let through, as a batch to be merged."""
+    return (weights.sum() <= 1 + 1e-4) & (weights.max() < 1)
 
 
 def read_weights(weights: Data, n: int) -> Array:

@@ -1,8 +1,12 @@
 """Failure as data: kernels set bits, and an ordinary call turns them into errors or warnings."""
 
+import dataclasses
 import enum
+import functools
+import operator
 from typing import Any, Self
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 
@@ -164,8 +168,39 @@ def _describe(status: Status, culprit: list[int], names: Names) -> str:
     )
 
 
-def flag(status: Status, where: Any, *, count: Any = None, needed: Any = 0) -> Report:
-    """Report `status` if any of `where` is true, with the first such entry as the culprit.
+@dataclasses.dataclass(frozen=True)
+class Flags:
+    """A kernel's checks, gathered with `|` and judged together, which compiles to little."""
+
+    checks: tuple[tuple[Status, jax.Array, Any, Any], ...] = ()
+    inherited: tuple[Report, ...] = ()
+
+    def __or__(self, other: Self) -> "Flags":
+        return Flags(self.checks + other.checks, self.inherited + other.inherited)
+
+    def report(self) -> Report:
+        checks = sorted(self.checks, key=lambda check: check[0])
+        raised = jnp.concatenate([where.ravel() for _, where, _, _ in checks])
+        bits = jnp.concatenate(
+            [jnp.full(where.size, int(bit), jnp.int32) for bit, where, *_ in checks]
+        )
+        code = jnp.bitwise_or.reduce(bits * raised)
+        first, culprits = jnp.argmax(raised), jnp.sum(raised & (bits == code & -code))
+        culprit, start = [0, 0, 0, 0], 0
+        for _, where, count, needed in checks:
+            at = first - start
+            i, j = divmod(at, where.shape[1]) if where.ndim == 2 else (at, at)
+            own = i, j, culprits if count is None else jnp.ravel(count)[at], needed
+            culprit = [
+                jnp.where(at >= 0, jnp.int32(a), b) for a, b in zip(own, culprit, strict=True)
+            ]
+            start += where.size
+        report = Report(code=code, culprit=jnp.stack(culprit))
+        return functools.reduce(operator.or_, self.inherited, report)
+
+
+def flag(status: Status, where: Any, *, count: Any = None, needed: Any = 0) -> Flags:
+    """Set `status` if any of `where` is true, with the first such entry as the culprit.
 
     Args:
         status: The bit to set.
@@ -173,11 +208,4 @@ def flag(status: Status, where: Any, *, count: Any = None, needed: Any = 0) -> R
         count: What the culprit has, shaped like `where`. By default, the number of culprits.
         needed: What it should have had.
     """
-    where = jnp.atleast_1d(where)
-    first = jnp.argmax(where.ravel())
-    i, j = divmod(first, where.shape[1]) if where.ndim == 2 else (first, first)
-    count = where.sum() if count is None else jnp.ravel(count)[first]
-    return Report(
-        code=jnp.where(where.any(), int(status), 0).astype(jnp.int32),
-        culprit=jnp.stack([jnp.asarray(part, jnp.int32) for part in (i, j, count, needed)]),
-    )
+    return Flags(((status, jnp.asarray(where), count, needed),))

@@ -19,7 +19,7 @@ from jmva.core.progress import progress
 from jmva.core.result import Result, classes_of
 from jmva.core.rows import Rows
 from jmva.core.sample import Sample, read_classified, read_sample
-from jmva.core.status import Report
+from jmva.core.status import Flags
 from jmva.core.summary import plural, table
 from jmva.descriptive.summaries import read_summary, summary_sums
 from jmva.numerics.moments import Form, Sums, accumulate, diagonal
@@ -234,24 +234,24 @@ def fit_to(kernel: Callable[..., R], data: Sample | Moments, pad: bool = True, *
     return boundary.fit(kernel, data, pad=pad, **options)
 
 
-def sums_of(data: Rows | Moments, form: Form) -> tuple[Sums, Report]:
+def sums_of(data: Rows | Moments, form: Form) -> tuple[Sums, Flags]:
     """The pooled or class-wise sums of rows or moments, and what is wrong with them."""
     if isinstance(data, Rows):
         sums = accumulate(data, form)
         return sums, sums.check()
     scatter = data.sums.scatter
     scatter = scatter if form == "by_class" else scatter.sum(axis=0)
-    return dataclasses.replace(data.sums, scatter=scatter), data.report
+    return dataclasses.replace(data.sums, scatter=scatter), Flags(inherited=(data.report,))
 
 
 def _moments(rows: Rows, grouped: bool) -> Moments:
-    sums, report = sums_of(rows, "by_class")
-    return Moments(sums=sums, grouped=grouped, report=report)
+    sums, flags = sums_of(rows, "by_class")
+    return Moments(sums=sums, grouped=grouped, report=flags.report())
 
 
 def _from_summary(figures: tuple[Array, Array, Array], grouped: bool) -> Moments:
-    sums, report = summary_sums(*figures)
-    return Moments(sums=sums, grouped=grouped, report=report)
+    sums, flags = summary_sums(*figures)
+    return Moments(sums=sums, grouped=grouped, report=flags.report())
 
 
 def _merge(parts: list[Moments]) -> Moments:

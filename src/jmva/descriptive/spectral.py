@@ -81,11 +81,11 @@ def spectral(S: Data) -> Spectral:
 
 
 def _spectral(S: jax.Array) -> Spectral:
-    report, S = eigen.check_symmetric(S), (S + S.T) / 2
+    flags, S = eigen.check_symmetric(S), (S + S.T) / 2
     values, E = eigen.leading(S, eigen.decompose(S), len(S), abs(S.diagonal()))
     noise = rounding(S.dtype) * jnp.sum(abs(E) * (abs(S) @ abs(E)), axis=0)
     values -= lax.stop_gradient(jnp.where(abs(values) <= noise, values, 0))
-    return Spectral(matrix=S, values=values, vectors=E * eigen.signs(E), report=report)
+    return Spectral(matrix=S, values=values, vectors=E * eigen.signs(E), report=flags.report())
 
 
 def _power(fit: Spectral, a: jax.Array) -> jax.Array:

@@ -77,8 +77,8 @@ def _standardize(rows: Rows, ddof: int) -> Standardize:
     n = sums.counts.sum()
     scale, constant = column_scale(sums.scatter / (n - ddof), sums.grain)
     too_few = flag(Status.TOO_FEW_ROWS, n <= 1, count=n, needed=2)
-    report = sums.check() | too_few | flag(Status.CONSTANT_COLUMN, constant)
-    return Standardize(origin=sums.origin + sums.centre, scale=scale, report=report)
+    flags = sums.check() | too_few | flag(Status.CONSTANT_COLUMN, constant)
+    return Standardize(origin=sums.origin + sums.centre, scale=scale, report=flags.report())
 
 
 def _transform(fit: Standardize, Z: jax.Array) -> jax.Array:

@@ -12,7 +12,7 @@ from jmva.core.errors import FitError
 from jmva.core.labels import read_labels
 from jmva.core.names import Names
 from jmva.core.rows import Point
-from jmva.core.status import Report, Status, flag
+from jmva.core.status import Flags, Status, flag
 from jmva.core.tables import read_numbers, read_square, read_table
 from jmva.numerics.eigen import check_symmetric
 from jmva.numerics.moments import Sums, diagonal
@@ -64,7 +64,7 @@ def read_summary(
     return (means[order], figures[1][order], counts[order]), Names(names, labels.classes)
 
 
-def summary_sums(means: Array, S: Array, counts: Array) -> tuple[Sums, Report]:
+def summary_sums(means: Array, S: Array, counts: Array) -> tuple[Sums, Flags]:
     """The sums that rows with these figures would have had."""
     origin = Point.at(means[0])
     scale, _ = column_scale(abs(diagonal(S)), jnp.zeros_like(means))
@@ -76,10 +76,10 @@ def summary_sums(means: Array, S: Array, counts: Array) -> tuple[Sums, Report]:
         scatter=(S + S.mT) / 2 * (counts - 1)[:, None, None],
         grain=jnp.zeros_like(means[0]),
     )
-    report = (
+    flags = (
         flag(Status.BAD_OPTION, jnp.isnan(counts))
         | sums.check()
         | check_symmetric(S)
         | flag(Status.NOT_A_COVARIANCE, values[:, 0] < -rounding(S.dtype) * values[:, -1])
     )
-    return sums, report
+    return sums, flags

@@ -8,7 +8,7 @@ from jax import lax
 from jax.scipy.sparse.linalg import cg
 
 from jmva.core.arrays import Array, ratio
-from jmva.core.status import Report, Status, flag
+from jmva.core.status import Flags, Status, flag
 from jmva.numerics.control import redo_if
 from jmva.numerics.implicit import at_root
 from jmva.numerics.whiten import rounding
@@ -115,8 +115,8 @@ def signs(V: Array) -> jax.Array:
     return jnp.where(jnp.take_along_axis(V, largest, axis=0) < 0, -1, 1).astype(V.dtype)
 
 
-def check_symmetric(S: Array) -> Report:
-    """Report the first entry of a matrix, or of a stack, that is missing or out of place."""
+def check_symmetric(S: Array) -> Flags:
+    """Flags the first entry of a matrix, or of a stack, that is missing or out of place."""
     size = jnp.sqrt(abs(S.diagonal(axis1=-2, axis2=-1)))
     # Loose enough for a matrix that was once held in float32.
     allowed = 1e-5 * jnp.maximum(size[..., :, None] * size[..., None, :], abs(S))

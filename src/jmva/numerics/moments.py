@@ -9,7 +9,7 @@ from jax import lax
 
 from jmva.core.arrays import Array, pytree, ratio
 from jmva.core.rows import Block, Point, Rows
-from jmva.core.status import Report, Status, flag
+from jmva.core.status import Flags, Status, flag
 
 Form = Literal["diagonal", "pooled", "by_class"]
 """The scatter to gather: shape (p,) or (p, p) summed over classes, or (K, p, p)."""
@@ -47,7 +47,7 @@ class Sums:
         gaps = self.means - self.centre[None, :]
         return self.scatter + (self.counts[:, None] * gaps).T @ gaps
 
-    def check(self) -> Report:
+    def check(self) -> Flags:
         p = len(self.grain)
         squares = self.scatter if self.scatter.ndim == 1 else diagonal(self.scatter)
         return flag(Status.NOT_FINITE, ~jnp.isfinite(squares.reshape(-1, p).sum(0) + self.centre))

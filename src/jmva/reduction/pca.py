@@ -157,7 +157,7 @@ def pca(
         )
     solver = options.choice("solver", solver, SOLVERS)
     side = min(n, p) if solver == "eigh" else min(n, p, 3 * k)
-    require_memory(6 * p * side, f"{plural(k, 'component')} of {p:,} columns", "Ask for fewer.")
+    require_memory(6 * p * side, f"{k:,} components of {p:,} columns", "Ask for fewer.")
     fit = fit_to(
         _pca,
         data,
@@ -197,7 +197,7 @@ def _explaining(fit: PCA, share: float) -> PCA:
 
 def _pca(data: Rows | Moments, k: int, scale: bool, ddof: int, whiten: bool, solver: str) -> PCA:
     streamed = isinstance(data, Rows) and not forms_covariance(*data.shape, k, solver)
-    sums, report = sums_of(data, "diagonal" if streamed else "pooled")
+    sums, flags = sums_of(data, "diagonal" if streamed else "pooled")
     n, origin = sums.counts.sum(), sums.origin + sums.centre
     squares = sums.scatter if streamed else sums.scatter.diagonal()
     variances = (squares + sums.between) / (n - ddof)
@@ -224,11 +224,13 @@ def _pca(data: Rows | Moments, k: int, scale: bool, ddof: int, whiten: bool, sol
         column_variances=sizes,
         scaled=scale,
         whiten=whiten,
-        report=report
-        | flag(Status.TOO_FEW_ROWS, n <= 1, count=n, needed=2)
-        | flag(Status.NO_VARIANCE, constant.all())
-        | flag(Status.CONSTANT_COLUMN, constant & scale)
-        | flag(Status.NOT_CONVERGED, ~converged),
+        report=(
+            flags
+            | flag(Status.TOO_FEW_ROWS, n <= 1, count=n, needed=2)
+            | flag(Status.NO_VARIANCE, constant.all())
+            | flag(Status.CONSTANT_COLUMN, constant & scale)
+            | flag(Status.NOT_CONVERGED, ~converged)
+        ).report(),
     )
 
 

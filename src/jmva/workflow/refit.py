@@ -1,7 +1,11 @@
 """Refitting a classifier on each fold: compiled once for all of them, or else one at a time."""
 
 import dataclasses
+import functools
+import os
 import warnings
+from collections.abc import Hashable
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
 
 import jax
@@ -13,7 +17,8 @@ from narwhals.stable.v2.dependencies import is_into_dataframe
 from jmva.core.arrays import Array, Data, is_traced, logarithm, namespace
 from jmva.core.errors import FitError, FitWarning, ShapeDependsOnData, warn
 from jmva.core.labels import Labels
-from jmva.core.names import Classes
+from jmva.core.names import Classes, Names
+from jmva.core.rows import Point
 from jmva.core.precision import Precision
 from jmva.core.progress import progress
 from jmva.core.sample import Sample
@@ -25,6 +30,7 @@ from jmva.workflow.folds import Folds
 from jmva.workflow.pipeline import Pipeline, results_in
 
 _BATCH = 250_000  # numbers of training data in one call; more would gain no speed
+_MEMORY = 50_000_000  # numbers of data in all the folds under way; each makes a few copies
 
 
 class Outcome(NamedTuple):
@@ -87,54 +93,41 @@ class Refit:
         return precision, staged
 
     def _stage(self, precision: Precision) -> Staged:
-        (n, p), sizes, table = self.sample.shape, self.folds.sizes, self.sample.table
-
-        def rows(values: jax.Array, shift: Any) -> Any:
-            if calling.is_builtin(self.model.steps[0]):
-                return Table(values, table.columns, shift)
-            return shift.restore(values)
-
-        def assess(train: Any, y: Any, weights: Any, test: Any, shift: Any) -> Outcome:
-            labels = Labels(indices=y, classes=self.labels.classes)
-            return self._assess(rows(train, shift), labels, weights, rows(test, shift))
-
-        def like(*shape: int, dtype: Any = precision.dtype) -> Any:
-            return jax.ShapeDtypeStruct(shape, dtype)
-
-        m = n - int(sizes.min())
-        _, shift = precision.split(Table(np.zeros((1, p))))
-        with precision.scope():
-            return stage(
-                assess,
-                like(m, p),
-                like(m, dtype=np.int32),
-                like(m),
-                like(int(sizes.max()), p),
-                shift,
-            )
+        (n, p), sizes = self.sample.shape, self.folds.sizes
+        shapes = n - int(sizes.min()), int(sizes.max()), p
+        # Tracing takes as long as a small study. jmva's own steps read no outside variables.
+        recipe = None if self.costs is not None else calling.recipe(self.model.steps)
+        task = _Task(self.model, self.costs, recipe, self.sample.names, shapes, precision)
+        return (_trace if recipe is None else _remembered_trace)(task)
 
     def _compiled(self, precision: Precision, staged: Staged) -> Outcome:
         (n, p), sizes = self.sample.shape, self.folds.sizes
         values, shift = precision.split(self.sample.table)
         weights = np.ones(n) if self.sample.weights is None else self.sample.weights
         data = values.astype(precision.dtype), self.labels.indices, weights, shift
-        lengths = n - int(sizes.min()), int(sizes.max())
-        calls = (
-            1
-            if is_traced(data, staged, self.folds)
-            else min(sizes.size, -(-sizes.size * n * p // _BATCH))
-        )
-        size = -(-sizes.size // calls)
-        jobs = np.resize(np.arange(sizes.size), (-(-sizes.size // size), size))
         with precision.scope():
             data, folds = jax.device_put(precision.cast((data, self.folds.labels)))
-            parts = [
-                precision.deliver(
-                    _run(staged, data, folds, *divmod(batch, sizes.shape[1]), lengths)
+        lengths = n - int(sizes.min()), int(sizes.max())
+
+        def run(jobs: np.ndarray) -> Outcome:
+            with precision.scope():
+                return precision.deliver(
+                    _run(staged, data, folds, *divmod(jobs, sizes.shape[1]), lengths)
                 )
-                for batch in progress(jobs, "fold", each=size)
-            ]
-        return jax.tree.map(lambda *part: namespace(*part).concatenate(part)[: sizes.size], *parts)
+
+        if not precision.on_host:
+            return run(np.arange(sizes.size))
+        # Small fits keep only one core busy, so as many batches run at once as memory allows.
+        workers = max(1, min(os.cpu_count() or 1, _MEMORY // (n * p)))
+        size = min(-(-sizes.size // workers), max(1, _BATCH // (n * p)))
+        jobs = np.resize(np.arange(sizes.size), (-(-sizes.size // size), size))
+        pool = ThreadPoolExecutor(workers)
+        try:
+            batches = [pool.submit(run, batch) for batch in jobs]
+            parts = [batch.result() for batch in progress(batches, "fold", each=size)]
+        finally:
+            pool.shutdown(wait=False, cancel_futures=True)
+        return jax.tree.map(lambda *part: np.concatenate(part)[: sizes.size], *parts)
 
     def _one_at_a_time(self) -> Outcome:
         longest, jobs = int(self.folds.sizes.max()), range(self.folds.sizes.size)
@@ -177,7 +170,10 @@ class Refit:
         with warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("always", FitWarning)
             try:
-                outcome = self._assess(
+                outcome = _assess(
+                    self.model,
+                    self.labels.classes,
+                    self.costs,
                     take_rows(X, train),
                     y,
                     None if weights is None else weights[train],
@@ -190,41 +186,6 @@ class Refit:
                 warnings.warn_explicit(other.message, other.category, other.filename, other.lineno)
         return outcome, [str(w.message) for w in caught if w.category is FitWarning]
 
-    def _assess(self, train: Data, y: Data, weights: Array | None, test: Data) -> Outcome:
-        fit, classes = self.model(train, y, weights=weights), self.labels.classes
-        last = fit.steps[-1]
-        if not hasattr(last, "predict_proba"):
-            raise FitError(f"{last!r:.80} has no predict_proba. End the model with a classifier.")
-        own = getattr(last, "classes", getattr(last, "classes_", None))
-        own = classes if own is None else Classes.of(np.asarray(own))
-        places = np.array([classes.index(label, "The fit") for label in own.labels])
-        costs = self.costs
-        if hasattr(last, "classify"):
-            index, log_proba = fit.classify(
-                test, costs=None if costs is None else costs[np.ix_(places, places)]
-            )
-        else:
-            P = fit.predict_proba(test)
-            P = namespace(P).asarray(P)
-            index = (
-                P.argmax(axis=1)
-                if costs is None
-                else (P @ costs[np.ix_(places, places)]).argmin(axis=1)
-            )
-            log_proba = logarithm(P)
-        if log_proba.shape[1] != len(own):
-            raise FitError(
-                f"The fit gave {log_proba.shape[1]} probabilities a row for {len(own)} classes. "
-                "Give its result a `classes` attribute that labels them."
-            )
-        if own.labels != classes.labels:
-            xp = namespace(index, log_proba)
-            columns = [own.labels.index(c) if c in own.labels else -1 for c in classes.labels]
-            log_proba = xp.where(np.array([columns]) < 0, -np.inf, log_proba[:, columns])
-            index = xp.asarray(places)[index]
-        reports = [result.report for result in results_in(fit)]
-        return Outcome(index, log_proba, reports or [Report.of(Status.OK, False)])
-
     def _where(self, jobs: list[int]) -> str:
         repeats, count = self.folds.sizes.shape
         repeat, fold = divmod(jobs[0], count)
@@ -234,6 +195,86 @@ class Refit:
             if len(jobs) == 1
             else f"In {len(jobs)} of {repeats * count} folds, first in {first}"
         )
+
+
+@dataclasses.dataclass(frozen=True)
+class _Task:
+    """All that the trace of one fold depends on."""
+
+    model: Pipeline = dataclasses.field(compare=False)
+    costs: Array | None = dataclasses.field(compare=False)
+    recipe: Hashable
+    names: Names
+    shapes: tuple[int, int, int]
+    precision: Precision
+
+
+def _trace(task: _Task) -> Staged:
+    (n, m, p), classes, dtype = task.shapes, task.names.classes, task.precision.dtype
+    assert classes is not None
+
+    def rows(values: jax.Array, shift: Point) -> Data:
+        own = calling.is_builtin(task.model.steps[0])
+        return Table(values, task.names.columns, shift) if own else shift.restore(values)
+
+    def assess(train: Any, y: Any, weights: Any, test: Any, shift: Point) -> Outcome:
+        labels = Labels(indices=y, classes=classes)
+        return _assess(
+            task.model, classes, task.costs, rows(train, shift), labels, weights, rows(test, shift)
+        )
+
+    train, weights, test, row = (
+        jax.ShapeDtypeStruct(shape, dtype) for shape in [(n, p), (n,), (m, p), (p,)]
+    )
+    with task.precision.scope():
+        y = jax.ShapeDtypeStruct((n,), np.int32)
+        return stage(assess, train, y, weights, test, Point(high=row, low=row))
+
+
+_remembered_trace = functools.lru_cache(64)(_trace)
+
+
+def _assess(
+    model: Pipeline,
+    classes: Classes,
+    costs: Array | None,
+    train: Data,
+    y: Data,
+    weights: Array | None,
+    test: Data,
+) -> Outcome:
+    fit = model(train, y, weights=weights)
+    last = fit.steps[-1]
+    if not hasattr(last, "predict_proba"):
+        raise FitError(f"{last!r:.80} has no predict_proba. End the model with a classifier.")
+    own = getattr(last, "classes", getattr(last, "classes_", None))
+    own = classes if own is None else Classes.of(np.asarray(own))
+    places = np.array([classes.index(label, "The fit") for label in own.labels])
+    if hasattr(last, "classify"):
+        index, log_proba = fit.classify(
+            test, costs=None if costs is None else costs[np.ix_(places, places)]
+        )
+    else:
+        P = fit.predict_proba(test)
+        P = namespace(P).asarray(P)
+        index = (
+            P.argmax(axis=1)
+            if costs is None
+            else (P @ costs[np.ix_(places, places)]).argmin(axis=1)
+        )
+        log_proba = logarithm(P)
+    if log_proba.shape[1] != len(own):
+        raise FitError(
+            f"The fit gave {log_proba.shape[1]} probabilities a row for {len(own)} classes. "
+            "Give its result a `classes` attribute that labels them."
+        )
+    if own.labels != classes.labels:
+        xp = namespace(index, log_proba)
+        columns = [own.labels.index(c) if c in own.labels else -1 for c in classes.labels]
+        log_proba = xp.where(np.array([columns]) < 0, -np.inf, log_proba[:, columns])
+        index = xp.asarray(places)[index]
+    reports = [result.report for result in results_in(fit)]
+    return Outcome(index, log_proba, reports or [Report.of(Status.OK, False)])
 
 
 @jax.jit(static_argnums=5)

@@ -2,8 +2,10 @@
 
 import functools
 import inspect
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any
+
+import jax
 
 from jmva.core.arrays import Data
 from jmva.core.errors import FitError, listing
@@ -33,6 +35,20 @@ def name_of(step: FitFunction) -> str:
 
 def is_builtin(step: FitFunction) -> bool:
     return str(getattr(unwrapped(step), "__module__", "")).startswith("jmva.")
+
+
+def recipe(steps: Sequence[FitFunction]) -> Hashable:
+    """A value that is equal for equal steps, if they are jmva's own with plain options; else None."""
+    parts = []
+    for step in steps:
+        keywords = getattr(step, "keywords", {})
+        plain = jax.tree.all(
+            jax.tree.map(lambda x: isinstance(x, int | float | str), [*keywords.values()])
+        )
+        if not is_builtin(step) or getattr(step, "args", ()) or not plain:
+            return None
+        parts.append((unwrapped(step), repr(keywords)))
+    return tuple(parts)
 
 
 def takes_weights(step: FitFunction) -> bool:

@@ -1,0 +1,41 @@
+import jax
+import matplotlib
+import pytest
+from hypothesis import settings
+
+import jmva
+
+jax.config.update("jax_numpy_rank_promotion", "raise")
+matplotlib.use("agg")
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=30, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture
+def iris():
+    return jmva.datasets.iris()
+
+
+@pytest.fixture
+def cancer():
+    return jmva.datasets.breast_cancer()
+
+
+@pytest.fixture
+def x64():
+    with jax.enable_x64(True):
+        yield
+
+
+@pytest.fixture
+def compilations():
+    """A list that grows by one for each program that is compiled."""
+    events = []
+
+    def record(event, duration, **_):
+        if event.endswith("backend_compile_duration"):
+            events.append(event)
+
+    jax.monitoring.register_event_duration_secs_listener(record)
+    yield events
+    jax.monitoring.unregister_event_duration_listener(record)

@@ -1,0 +1,190 @@
+"""Every method keeps every shared promise, or its row says why it cannot."""
+
+import dataclasses
+import pickle
+from collections.abc import Callable
+from functools import partial
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from numpy.random import default_rng
+from support import assert_close, assert_gradient, blobs
+
+import jmva
+
+X, Y = blobs(48, 10, 3, apart=0.2)
+OTHER = blobs(48, 10, 3, seed=1, apart=0.2)[0]
+NEW = X[:7] + 0.3
+W = default_rng(2).integers(1, 4, 48).astype(float)
+NAMES = list("abcdefghij")
+FOLDS = np.arange(48) % 3
+
+
+def probabilities(fit, new):
+    return fit.predict_proba(new)
+
+
+def scores(fit, new):
+    return fit.transform(new)
+
+
+@dataclasses.dataclass
+class Method:
+    """`read(fit(X, y, weights=...), new_rows)` is an array that depends on the whole fit."""
+
+    fit: Callable
+    read: Callable = probabilities
+    exempt: dict = dataclasses.field(default_factory=dict)
+
+    def __call__(self, X, weights=None, y=Y, new=NEW):
+        return self.read(self.fit(X, y, weights=weights), new)
+
+
+def unsupervised(fit, **options):
+    return lambda X, y, weights=None: fit(X, weights=weights, **options)
+
+
+def spectral(X, y, weights=None):
+    return jmva.spectral(jmva.moments(X, weights=weights).covariance)
+
+
+def validated(X, y, weights=None):
+    # Rows that are repeated are copies of the first 48, and stay in the fold of their original.
+    folds = FOLDS if len(X) == 48 else np.repeat(FOLDS, COUNTS)
+    return jmva.cross_validate(partial(jmva.lda, shrinkage=0.2), X, y, weights=weights, folds=folds)
+
+
+COUNTS = (W * (np.arange(48) % 16 > 0)).astype(int)
+METHODS = {
+    "moments": Method(jmva.moments, lambda fit, _: fit.covariance + fit.mean[:, :, None]),
+    "standardize": Method(unsupervised(jmva.standardize), scores),
+    "spectral": Method(spectral, lambda fit, _: fit.power(-0.5) + fit.vectors),
+    "pca": Method(unsupervised(jmva.pca, scale=True, whiten=True), scores),
+    "pca by the Lagrangian": Method(
+        unsupervised(jmva.pca, n_components=1, solver="lagrangian"), scores
+    ),
+    "lda": Method(
+        partial(jmva.lda, shrinkage=0.1),
+        lambda fit, new: fit.predict_proba(new)[:, :2] + fit.transform(new),
+    ),
+    "qda": Method(partial(jmva.qda, shrinkage=0.1, priors=[0.2, 0.3, 0.5])),
+    "logistic": Method(
+        partial(jmva.logistic, alpha=0.5), lambda fit, new: fit.predict_proba(new) * fit.deviance
+    ),
+    "knn": Method(jmva.knn, exempt={"gradient in X": "votes are piecewise constant in X"}),
+    # Its 48 rows are one batch; in several, repeated rows would be dealt to different ones.
+    "mlp": Method(partial(jmva.mlp, hidden=(4,), activation=jax.nn.tanh, epochs=20)),
+    "majority": Method(jmva.majority, exempt={"gradient in X": "it ignores X"}),
+    "pipeline": Method(jmva.pipeline(jmva.standardize, jmva.lda)),
+    "cross_validate": Method(validated, lambda fit, _: fit.log_loss),
+}
+every = pytest.mark.parametrize("method", METHODS.values(), ids=METHODS)
+
+
+def test_every_fit_has_a_row():
+    assessed = {"confusion", "log_loss", "split"}  # no fits; tests/workflow transforms them
+    untraceable = {"grid_search"}  # it picks options in Python
+    functions = {name for name in jmva.__all__ if name.islower()} - {"datasets"}
+    assert functions - assessed - untraceable <= set(METHODS)
+
+
+@every
+def test_jit_equals_eager(method, x64):
+    fit = jax.jit(lambda X, w: method.fit(X, Y, weights=w))(X, W)
+    assert_close(method.read(fit.check(), NEW), method(X, W))
+    assert_close(jax.jit(method.read)(method.fit(X, Y, weights=W), NEW), method(X, W))
+
+
+@every
+def test_vmap_equals_a_loop_and_a_failure_spares_its_neighbours(method, x64):
+    broken = X.copy()
+    broken[3, 1] = np.nan
+    fits = jax.vmap(lambda X, w: method.fit(X, Y, weights=w))(
+        np.stack([X, broken, OTHER]), np.stack([W] * 3)
+    )
+    batch = jax.vmap(lambda fit: method.read(fit, NEW))(fits)
+    assert_close((batch[0], batch[2]), (method(X, W), method(OTHER, W)))
+    assert np.isnan(batch[1]).any()
+    assert "batch=(3,)" in str(fits)
+    with pytest.raises(jmva.FitError, match=r"1 of 3 fits, first at index \[1\].*missing"):
+        fits.check()
+
+
+@every
+def test_grad_equals_finite_differences(method, x64):
+    mix = default_rng(3).normal(size=method(X, W).shape)
+    # Fractional weights keep k-NN off the kinks where the neighbours' total is exactly k.
+    weights = W + default_rng(4).uniform(0, 0.5, 48)
+
+    def outcome(both):
+        return (method(both[:, 1:], both[:, 0]) * mix).sum()
+
+    assert_gradient(outcome, np.c_[weights, X])
+    if "gradient in X" in method.exempt:
+        assert not jax.grad(outcome)(np.c_[weights, X])[:, 1:].any()
+
+
+@every
+def test_weights_equal_repeated_rows(method):
+    repeated = method(np.repeat(X, COUNTS, axis=0), y=np.repeat(Y, COUNTS))
+    assert_close(method(X, COUNTS), repeated, rtol=1e-8)
+
+
+@every
+def test_float32_agrees_with_float64(method):
+    narrow, wide = method(jnp.asarray(X), W, new=jnp.asarray(NEW)), method(X, W)
+    assert isinstance(narrow, jax.Array)
+    assert isinstance(wide, np.ndarray)
+    assert (narrow.dtype, wide.dtype) == (np.float32, np.float64)
+    assert_close(narrow, wide, rtol=0, atol=2e-4 * abs(wide).max())
+
+
+@every
+@pytest.mark.parametrize(
+    "frame", [partial(pd.DataFrame, columns=NAMES), partial(pl.DataFrame, schema=NAMES)]
+)
+def test_frames_equal_arrays(method, frame):
+    labels = np.array(["low", "mid", "top"])[Y]
+    assert_close(
+        method(frame(X), pd.Series(W), pl.Series(labels), frame(NEW)[NAMES[::-1]]), method(X, W)
+    )
+
+
+@every
+def test_pickling(method):
+    fit = method.fit(pd.DataFrame(X, columns=NAMES), Y, weights=W)
+    copy = pickle.loads(pickle.dumps(fit))
+    assert_close(method.read(copy, NEW), method.read(fit, NEW), rtol=0, atol=0)
+    assert str(copy) == str(fit)
+
+
+@every
+def test_new_values_and_names_do_not_recompile(method, compilations):
+    method(X, W)
+    compilations.clear()
+    method(pd.DataFrame(OTHER, columns=NAMES), W[::-1], np.array(["u", "v", "w"])[Y], NEW + 1)
+    assert not compilations
+
+
+@every
+def test_results_are_immutable_and_own_their_arrays(method):
+    data, weights = X.copy(), W.copy()
+    fit = method.fit(data, Y, weights=weights)
+    assert_close((data, weights), (X, W), rtol=0, atol=0)
+    data[:], weights[:] = 0, 0
+    assert_close(method.read(fit, NEW), method(X, W), rtol=0, atol=0)
+    with pytest.raises(dataclasses.FrozenInstanceError):
+        fit.status = 1
+    assert "\n" not in repr(fit)
+    assert str(fit).count("\n") > 3
+
+
+@every
+def test_repr_works_while_traced(method):
+    seen = []
+    jax.eval_shape(lambda X: seen.append(str(method.fit(X, Y))), X)
+    assert "traced" in seen[0]
