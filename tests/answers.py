@@ -11,7 +11,7 @@ FOLDER = Path(__file__).parent / "reference"
 
 
 def read(name):
-    return pd.read_csv(FOLDER / "data" / f"{name}.csv", float_precision="round_trip")
+    return pd.read_csv(FOLDER / "data" / f"{name}.csv")
 
 
 class Case:

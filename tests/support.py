@@ -36,8 +36,8 @@ def slope(function, x, direction, step=1e-6):
 
 def assert_gradient(function, x, rtol=1e-5, step=1e-6, seed=0):
     """Check both modes against differences of ordinary calls. Needs the `x64` fixture."""
-    direction = default_rng(seed).normal(size=np.shape(x))
-    want = slope(function, np.asarray(x, float), direction, step)
+    x, direction = np.asarray(x, float), default_rng(seed).normal(size=np.shape(x))
+    want = slope(function, x, direction, step)
 
     def both(x):
         return jax.jvp(function, (x,), (direction,))[1], (jax.grad(function)(x) * direction).sum()

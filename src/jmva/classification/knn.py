@@ -81,7 +81,7 @@ class KNN(Classifier):
 
     def _tally(self, index: jax.Array) -> tuple[jax.Array, jax.Array]:
         """Each class's votes, and the rank of its nearest member, from ordered neighbours."""
-        w = self.weights.at[index].get(mode="fill", fill_value=0)
+        w = jnp.asarray(self.weights).at[index].get(mode="fill", fill_value=0)
         left = self.votes - (jnp.cumsum(w, axis=1) - w)
         shares = jnp.where(left <= 0, 0, jnp.where(left <= w, left, w))
         member = self.labels[index][:, None, :] == jnp.arange(len(self.counts))[None, :, None]

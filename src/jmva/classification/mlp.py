@@ -30,7 +30,7 @@ _NAMED = (
     *("relu", "leaky_relu", "elu", "gelu", "selu", "silu", "celu", "mish", "relu6"),
     *("tanh", "hard_tanh", "sigmoid", "softplus", "soft_sign", "identity"),
 )
-_RATE = 0.02
+_RATE = 0.01
 
 
 @pytree
@@ -48,6 +48,10 @@ class MLP(Classifier):
     layers: Layers
     loss_history: Array
     activation: str | Activation = static()
+
+    @property
+    def mean(self) -> Array:
+        return self.origin.value
 
     @property
     def n_parameters(self) -> int:
@@ -105,10 +109,10 @@ def mlp(
         hidden: The number of units in each hidden layer.
         activation: A function such as `jax.nn.tanh`, or its name.
         alpha: The ridge penalty against the summed loss, as in `logistic`. Biases are free.
-        learning_rate: By default 0.02. It falls to 0 over the last half of the training.
+        learning_rate: By default 0.01. It falls to 0 over the last half of the training.
         optimizer: By default Adam. A constructor such as `optax.adamw` gets that schedule, and
             compiles once; a finished optimiser such as `optax.sgd(0.1)` is used as it is.
-        epochs: Passes over the data: by default 20, or more if that makes under 150 steps.
+        epochs: Passes over the data: by default 80, or more if that makes under 200 steps.
         batch_size: The most rows in one step.
         weights: How many times each row was seen.
         n_classes: K, if `y` holds class indices; a traced `y` must.
@@ -132,11 +136,11 @@ def mlp(
         _mlp,
         sample,
         pad=False,
-        hidden=_closures(activation, optimizer),
+        closures=_closures(activation, optimizer),
         units=units,
         activation=activation,
         optimizer=optimizer,
-        epochs=max(20, -(-150 // batches)) if epochs is None else options.integer("epochs", epochs),
+        epochs=max(80, -(-200 // batches)) if epochs is None else options.integer("epochs", epochs),
         batches=batches,
         alpha=options.number("alpha", alpha),
         rate=options.number("learning_rate", rate, positive=True),
@@ -272,10 +276,11 @@ def _initial(key: jax.Array, sizes: tuple[int, ...], dtype: Any) -> Layers:
         if depth > 0:
             W = jnp.stack([W, -W], axis=1).reshape(-1, outputs)[:inputs]
         if depth < len(shapes) - 1:
-            W = jnp.stack([W, -W], axis=2).reshape(inputs, -1)[:, :outputs]
-        else:
-            W, noise = W / 4, noise / 4
-        layers.append(((W + noise / 4) * (3 / inputs) ** 0.5, jnp.zeros(outputs, dtype)))
+            W = jnp.stack([W, -W], axis=2).reshape(inputs, -1)[:, :outputs] + noise / 4
+            W /= jnp.linalg.norm(W, axis=0, keepdims=True)
+        else:  # a random output that points the wrong way would be undone by shrinking every layer
+            W = jnp.zeros_like(W)
+        layers.append((W, jnp.zeros(outputs, dtype)))
     return tuple(layers)
 
 

@@ -14,7 +14,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from jmva.core import buffers
-from jmva.core.arrays import Array, Data, is_floating, is_traced, spoil
+from jmva.core.arrays import Data, is_floating, is_traced, spoil
 from jmva.core.errors import FitError
 from jmva.core.names import Names
 from jmva.core.packing import Packed, pack, unpack
@@ -30,7 +30,12 @@ Kernel = Callable[..., Any]
 
 
 def fit(
-    kernel: Callable[..., R], sample: Sample, *, pad: bool = True, hidden: Any = (), **options: Any
+    kernel: Callable[..., R],
+    sample: Sample,
+    *,
+    pad: bool = True,
+    closures: Any = (),
+    **options: Any,
 ) -> R:
     """Return `kernel(rows, **options)`.
 
@@ -38,10 +43,10 @@ def fit(
         kernel: A function of `Rows`.
         sample: The caller's data.
         pad: Whether rows of weight 0 may be added, so that similar sizes share one program.
-        hidden: The arrays that static options close over, since they may be traced.
+        closures: The arrays that static options close over, since they may be traced.
         options: Those that are arrays are traced, and the others are static.
     """
-    precision = Precision.of(sample.table.values, sample.labels, sample.weights, hidden, options)
+    precision = Precision.of(sample.table.values, sample.labels, sample.weights, closures, options)
     result = _fit(kernel, precision, _rows(sample, precision, pad), options)
     if not is_traced(result) and int(result.status) & Status.NOT_FINITE.value:
         sample.table.require_finite()
@@ -123,8 +128,7 @@ def _in_chunks(start: Callable[[Table], Any], table: Table) -> tuple[Any, bool]:
 def _rows(sample: Sample, precision: Precision, pad: bool) -> Rows:
     n, p = sample.shape
     values: Any
-    values, shift = precision.split(sample.table)
-    held = sample.table.values.dtype if is_floating(sample.table.values) else precision.dtype
+    values, (shift, resolution) = precision.split(sample.table)
     weights = np.ones(n, precision.dtype) if sample.weights is None else sample.weights
     labels = np.zeros(n, np.int32) if sample.labels is None else sample.labels.indices
     if not precision.on_host:
@@ -143,15 +147,10 @@ def _rows(sample: Sample, precision: Precision, pad: bool) -> Rows:
         shift=shift,
         weights=weights,
         labels=labels,
-        resolution=np.asarray(_epsilon(held), precision.dtype),
+        resolution=resolution,
         n_classes=1 if sample.labels is None else sample.labels.n_classes,
         unweighted=sample.weights is None and n * p >= buffers.SMALL,
     )
-
-
-@functools.cache
-def _epsilon(dtype: np.dtype[Any]) -> float:
-    return float(jnp.finfo(dtype).eps)
 
 
 def _prepared(data: Any, precision: Precision) -> Any:
@@ -239,4 +238,4 @@ def _applying(kernel: Kernel, data: tuple[Model, Rows], centre: bool, **options:
 
 def _any_nan(options: dict[str, Any]) -> Any:
     arrays = [x for x in options.values() if isinstance(x, jax.Array)]
-    return functools.reduce(jnp.logical_or, (jnp.isnan(x).any() for x in arrays), False)
+    return jnp.array([False, *(jnp.isnan(x).any() for x in arrays)]).any()

@@ -108,7 +108,7 @@ def _classify(fit: Classifier, Z: jax.Array, costs: Array | None) -> tuple[jax.A
     if ranks is not None:
         best = merit.max(axis=0, keepdims=True)
         tied = merit >= best - 16 * jnp.finfo(Z.dtype).eps * (
-            1 if costs is None else abs(costs).max()
+            1 if costs is None else jnp.abs(costs).max()
         )
         merit = jnp.where(tied, -ranks, -jnp.inf)
     index = jnp.argmax(merit, axis=0).astype(jnp.int32)

@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import functools
 from collections.abc import Iterator
 from typing import Any, TypeVar
 
@@ -11,7 +12,7 @@ import numpy as np
 
 from jmva.core.arrays import Array, is_floating
 from jmva.core.rows import Point
-from jmva.core.tables import Table
+from jmva.core.tables import Rounding, Table
 
 T = TypeVar("T")
 
@@ -60,17 +61,30 @@ class Precision:
     def deliver(self, tree: T) -> T:
         return jax.tree.map(np.asarray, tree) if self.on_host else tree
 
-    def split(self, table: Table) -> tuple[Array, Point]:
+    def split(self, table: Table) -> tuple[Array, Rounding]:
         """Values and a shift that add up to the table, and lose nothing to an offset."""
         values, zero = table.values, np.zeros(table.values.shape[1], self.dtype)
+        if table.rounding is not None:
+            return values, table.rounding
+        exact = np.dtype(float) if isinstance(values, np.ndarray) else self.dtype
+        resolution = np.asarray(
+            _epsilon(values.dtype if is_floating(values) else exact), self.dtype
+        )
         if self.on_host or isinstance(values, jax.Array):
-            return values, table.shift or Point(high=zero, low=zero)
+            return values, Rounding(Point(high=zero, low=zero), resolution)
         with np.errstate(over="ignore", invalid="ignore"):
             typical = np.median(values[:: max(1, len(values) // 100)].astype(float), axis=0)
             high = np.nan_to_num(typical).astype(np.float32).astype(float)
             # Values that straddle a large offset may differ only below its 24 bits.
             low = np.nan_to_num(typical - high).astype(np.float32).astype(float)
-            return self.cast(((values - high) - low, Point(high=high, low=low)))
+            rounding = Rounding(Point(high=high, low=low), resolution)
+            return self.cast(((values - high) - low, rounding))
+
+
+@functools.cache
+def _epsilon(dtype: np.dtype[Any]) -> float:
+    # Half precision is so coarse that real variation would pass for rounding.
+    return float(np.finfo(np.float64 if dtype.itemsize >= 8 else np.float32).eps)
 
 
 HOST = Precision(np.dtype(np.float64), on_host=True)

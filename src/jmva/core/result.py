@@ -86,9 +86,9 @@ def classes_of(result: Result, n_classes: int) -> Classes:
     return result.names.classes or Classes.of(np.arange(n_classes))
 
 
-def anonymous(result: Result) -> Any:
+def anonymous(result: Any) -> Any:
     """A result without its cosmetic fields, as kernels see it."""
-    return dataclasses.replace(result, **_cosmetic_defaults(type(result)))
+    return dataclasses.replace(result, **_cosmetic_defaults(result.__class__))
 
 
 @functools.cache

@@ -186,7 +186,7 @@ class Flags:
         )
         code = jnp.bitwise_or.reduce(bits * raised)
         first, culprits = jnp.argmax(raised), jnp.sum(raised & (bits == code & -code))
-        culprit, start = [0, 0, 0, 0], 0
+        culprit, start = [jnp.int32(0)] * 4, 0
         for _, where, count, needed in checks:
             at = first - start
             i, j = divmod(at, where.shape[1]) if where.ndim == 2 else (at, at)

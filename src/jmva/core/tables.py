@@ -3,7 +3,7 @@
 import dataclasses
 from collections import Counter
 from collections.abc import Hashable
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -25,13 +25,24 @@ from jmva.core.rows import Point
 _NOT_NUMBERS = "Drop it, or encode it as numbers (categories as indicator columns)."
 
 
+class Rounding(NamedTuple):
+    """What was subtracted from a matrix, and the relative rounding error that it had before."""
+
+    shift: Point
+    resolution: Array
+
+
 @dataclasses.dataclass(frozen=True)
 class Table:
-    """The matrix `values + shift`, with the names of its columns if it has any."""
+    """A matrix, with the names of its columns if it has any.
+
+    Attributes:
+        rounding: Given if `values` is a converted copy of the caller's data.
+    """
 
     values: Array
     columns: tuple[Hashable, ...] | None = None
-    shift: Point | None = None
+    rounding: Rounding | None = None
 
     def require_finite(self, name: str = "X") -> None:
         """Name the first missing or infinite entry, once a kernel has found that there is one."""
@@ -75,10 +86,12 @@ def read_numbers(data: Data, name: str) -> Array:
     """Read a real array of any shape, in which whatever is missing is NaN."""
     if not isinstance(data, np.ndarray | jax.Array | list | float) and is_into_series(data):
         return _read_frame(nw.from_native(data, series_only=True).to_frame(), name).values[:, 0]
+    if hasattr(data, "collect_schema"):
+        raise FitError(f"{name} is a lazy frame. Run its query with {name}.collect().")
     if hasattr(data, "toarray"):
         raise FitError(f"{name} is a sparse matrix. Make it dense with {name}.toarray().")
     if np.ma.is_masked(data):
-        data = data.astype(float).filled(np.nan)
+        data = np.ma.asarray(data, float).filled(np.nan)
     try:
         array = data if isinstance(data, jax.Array) else np.asarray(data)
     except jax.errors.TracerArrayConversionError:  # a list of tracers

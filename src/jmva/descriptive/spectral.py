@@ -37,7 +37,7 @@ class Spectral(Result):
 
         Its derivative in S is right where eigenvalues tie too.
         """
-        exponent = read_numbers(a, "a") * 1.0
+        exponent: Any = read_numbers(a, "a") * 1.0
         if np.ndim(exponent) or not (is_traced(exponent) or np.isfinite(exponent)):
             raise FitError(f"a must be one finite number, not {a!r}.")
         if not is_traced(self, exponent):
@@ -93,6 +93,6 @@ def _power(fit: Spectral, a: jax.Array) -> jax.Array:
     powers = values**a
     # Tied eigenvectors are held still, so what would turn them must be added: it is 0 in value.
     change = E.T @ (fit.matrix - lax.stop_gradient(fit.matrix)) @ E
-    pairs = eigen.tied(values, E, abs(fit.matrix.diagonal())) & ~jnp.eye(len(E), dtype=bool)
+    pairs = eigen.tied(values, E, jnp.abs(fit.matrix.diagonal())) & ~jnp.eye(len(E), dtype=bool)
     slopes = jnp.nan_to_num(lax.stop_gradient(a * values ** (a - 1)), posinf=0, neginf=0)
     return E @ (jnp.diag(powers) + jnp.where(pairs, slopes[:, None] * change, 0)) @ E.T

@@ -67,7 +67,7 @@ def read_summary(
 def summary_sums(means: Array, S: Array, counts: Array) -> tuple[Sums, Flags]:
     """The sums that rows with these figures would have had."""
     origin = Point.at(means[0])
-    scale, _ = column_scale(abs(diagonal(S)), jnp.zeros_like(means))
+    scale, _ = column_scale(jnp.abs(diagonal(S)), jnp.zeros_like(means))
     values = jnp.linalg.eigvalsh(S / scale[:, :, None] / scale[:, None, :])
     sums = Sums(
         origin=origin,

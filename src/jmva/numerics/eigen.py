@@ -101,8 +101,8 @@ def leading(S: Symmetric, axes: Axes, k: int, sizes: Array) -> tuple[jax.Array, 
 
 def tied(values: Array, V: Array, sizes: Array) -> jax.Array:
     """Which pairs of eigenvalues only rounding tells apart."""
-    noise = rounding(V.dtype) * jnp.maximum(sizes @ V**2, abs(values))
-    return abs(values[:, None] - values[None, :]) <= noise[:, None] + noise[None, :]
+    noise = rounding(V.dtype) * jnp.maximum(sizes @ V**2, jnp.abs(values))
+    return jnp.abs(values[:, None] - values[None, :]) <= noise[:, None] + noise[None, :]
 
 
 def signs(V: Array) -> jax.Array:
@@ -110,17 +110,17 @@ def signs(V: Array) -> jax.Array:
 
     Of entries that are equal to four digits the first counts, so that rounding cannot decide.
     """
-    size = abs(V)
+    size = jnp.abs(V)
     largest = jnp.argmax(size >= (1 - 1e-4) * size.max(axis=0, keepdims=True), 0, keepdims=True)
     return jnp.where(jnp.take_along_axis(V, largest, axis=0) < 0, -1, 1).astype(V.dtype)
 
 
 def check_symmetric(S: Array) -> Flags:
     """Flags the first entry of a matrix, or of a stack, that is missing or out of place."""
-    size = jnp.sqrt(abs(S.diagonal(axis1=-2, axis2=-1)))
+    size = jnp.sqrt(jnp.abs(S.diagonal(axis1=-2, axis2=-1)))
     # Loose enough for a matrix that was once held in float32.
-    allowed = 1e-5 * jnp.maximum(size[..., :, None] * size[..., None, :], abs(S))
-    asymmetric = (abs(S - S.mT) > allowed).reshape(-1, *S.shape[-2:]).any(axis=0)
+    allowed = 1e-5 * jnp.maximum(size[..., :, None] * size[..., None, :], jnp.abs(S))
+    asymmetric = (jnp.abs(S - S.mT) > allowed).reshape(-1, *S.shape[-2:]).any(axis=0)
     missing = ~jnp.isfinite(S).reshape(-1, S.shape[-1]).all(axis=0)
     return flag(Status.NOT_FINITE, missing) | flag(Status.NOT_SYMMETRIC, asymmetric)
 

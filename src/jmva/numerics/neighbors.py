@@ -15,7 +15,7 @@ PAIRS = 2_500_000
 
 
 def nearest(
-    points: Array, weights: Array, queries: jax.Array, metric: Metric, count: int, enough: Any
+    points: Any, weights: Array, queries: jax.Array, metric: Metric, count: int, enough: Any
 ) -> jax.Array:
     """The indices (m, count) of the nearest points that have weight, nearest first.
 
@@ -51,7 +51,7 @@ def nearest(
     return lax.while_loop(lambda state: ~state[1].all(), mend, (index, proven))[0]
 
 
-def distances_to(points: Array, weights: Array, query: jax.Array, metric: Metric) -> jax.Array:
+def distances_to(points: Any, weights: Array, query: jax.Array, metric: Metric) -> jax.Array:
     """The distance from a row to each point, infinite if the point has no weight."""
     return jnp.where(weights > 0, jax.vmap(metric, (None, 0))(query, points), jnp.inf)
 
@@ -66,7 +66,9 @@ def in_batches(function: Callable[[jax.Array], Any], rows: jax.Array, size: int)
     return jax.tree.map(lambda out: out.reshape(-1, *out.shape[2:])[:m], lax.map(function, batches))
 
 
-def _screen(points: Array, weights: Array, queries: jax.Array, count: int) -> tuple[Array, Array]:
+def _screen(
+    points: Array, weights: Array, queries: jax.Array, count: int
+) -> tuple[jax.Array, jax.Array]:
     """The `count` least floors under the squared distances, and their points, found in float32.
 
     A floor is (1 - γ)(|x|² + |q|²) - 2x'q, with γ large enough to cover all the rounding.

@@ -63,12 +63,13 @@ def descend(
         unfinished: Whether to go on, given the position and the state of `scaling`.
         max_steps: When to give up.
     """
-    objective = jax.custom_jvp(lambda x: evaluate(x)[0])
+    # Optax pulls back a Python 1.0, so the value must have the default dtype even if x has not.
+    objective = jax.custom_jvp(lambda x: evaluate(x)[0].astype(float))
 
     @objective.defjvp
-    def _(primals: Any, tangents: Any) -> tuple[jax.Array, jax.Array]:
+    def slope(primals: Any, tangents: Any) -> tuple[jax.Array, jax.Array]:
         value, grad = evaluate(*primals)
-        return value, jnp.vdot(grad, *tangents)
+        return value.astype(float), jnp.vdot(grad, *tangents).astype(float)
 
     # Close to the minimum a good step gains less than the value's rounding, hence the slack.
     slack = 64 * float(jnp.finfo(start.x.dtype).eps)

@@ -25,7 +25,7 @@ class Covariance:
     """diag(factor) X' diag(w) X diag(factor) for centred rows X, which is never formed."""
 
     rows: Rows
-    factor: Array
+    factor: jax.Array
 
     def __matmul__(self, V: jax.Array) -> jax.Array:
         V = self.factor[:, None] * V
@@ -44,8 +44,9 @@ class Covariance:
         return decompose(self.factor[:, None] * scatter * self.factor[None, :], k).first(k)
 
 
-def forms_covariance(n: int, p: int, k: int, solver: str) -> bool:
+def forms_covariance(rows: Rows, k: int, solver: str) -> bool:
     """Whether to form S, rather than multiply by the rows at each step."""
+    n, p = rows.shape
     if n < p:
         return solver == "lagrangian" and 3 * k >= p
     return solver == "eigh" or 3 * k >= p or _gram_time(n, p) < _USUAL_STEPS * _step_time(n, p, k)

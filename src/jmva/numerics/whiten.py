@@ -17,7 +17,7 @@ class Whitener(NamedTuple):
     matrix: jax.Array
     log_det: jax.Array
     constant: jax.Array
-    collinear: jax.Array
+    collinear: Array
 
 
 def rounding(dtype: Any) -> float:

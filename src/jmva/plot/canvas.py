@@ -27,17 +27,18 @@ def having(fit: Any, attribute: str, wanted: str) -> Any:
     return last.check()
 
 
-def label_points(ax: Axes, points: np.ndarray, names: list[str], **style: Any) -> None:
-    """Write each name as near its point as is free, with a thin line to it if that is far."""
+def label_arrows(ax: Axes, points: np.ndarray, names: list[str], **style: Any) -> None:
+    """Name the tips of arrows from 0, each in the nearest place clear of arrows and other names."""
     figure = ax.get_figure(root=True)
     assert figure is not None
     figure.draw_without_rendering()  # settles the layout, and so the size of text in data units
     frame, pixels = ax.get_window_extent(), figure.dpi / 72
+    shafts = ax.transData.transform(np.kron(np.linspace(0, 1, 80)[:, None], points))
     taken: list[Bbox] = []
     turns = np.radians([0, 30, -30, 60, -60, 90, -90, 135, -135, 180])
     for j in np.argsort(-np.hypot(*points.T)):
         text = ax.text(0, 0, plain(names[j]), **style)
-        size = text.get_window_extent().size + 2 * pixels
+        size = np.array(text.get_window_extent().size) + 2 * pixels
         text.remove()
         tip, outward = ax.transData.transform(points[j]), np.arctan2(*points[j][::-1])
         places = []
@@ -47,18 +48,28 @@ def label_points(ax: Axes, points: np.ndarray, names: list[str], **style: Any) -
                 centre = tip + gap * pixels * heading + size / 2 * np.clip(2 * heading, -1, 1)
                 box = Bbox([centre - size / 2, centre + size / 2])
                 outside = not (frame.contains(*box.min) and frame.contains(*box.max))
-                places.append((9 * outside + box.count_overlaps(taken), gap, centre, box))
+                crossed = box.count_contains(shafts) > 0
+                places.append(
+                    (9 * outside + 3 * box.count_overlaps(taken) + crossed, gap, centre, box)
+                )
             if any(place[0] == 0 for place in places):
                 break
         _, gap, centre, box = min(places, key=lambda place: place[:2])
         taken.append(box)
-        line = {"arrowstyle": "-", "color": "0.55", "linewidth": 0.5, "shrinkA": 0, "shrinkB": 1}
+        line = {
+            "arrowstyle": "-",
+            "color": "0.3",
+            "linewidth": 0.6,
+            "linestyle": ":",
+            "shrinkA": 0,
+            "shrinkB": 1,
+        }
         ax.annotate(
             plain(names[j]),
             tuple(points[j]),
             tuple((centre - tip) / pixels),
             textcoords="offset points",
-            arrowprops=line if gap > 8 else None,
+            arrowprops=line if gap > 2 else None,
             ha="center",
             va="center",
             in_layout=False,

@@ -10,7 +10,7 @@ from jmva.core.arrays import Data
 from jmva.core.errors import FitError
 from jmva.core.labels import read_labels
 from jmva.core.tables import require_aligned
-from jmva.plot.canvas import axes_or_new, having, label_points, plain
+from jmva.plot.canvas import axes_or_new, having, label_arrows, plain
 
 _MARKERS = "o^sDvPX"  # beside ten colours, these tell 70 classes apart
 
@@ -71,7 +71,7 @@ def biplot(
     tips = stretch * loadings[longest]
     origin = np.zeros(len(tips))
     ax.quiver(
-        origin, origin, *tips.T, angles="xy", scale_units="xy", scale=1, width=0.002, color="0.2"
+        origin, origin, *tips.T, angles="xy", scale_units="xy", scale=1, width=0.002, color="0.35"
     )
     ax.update_datalim(1.3 * tips)
     ax.autoscale_view()
@@ -79,7 +79,7 @@ def biplot(
     ax.secondary_xaxis("top", functions=scales).set_xlabel("Loading")
     ax.secondary_yaxis("right", functions=scales).set_ylabel("Loading")
     names = pca.names.headings(len(loadings))
-    label_points(ax, tips, [names[j] for j in longest], fontsize=9 if len(tips) < 12 else 7)
+    label_arrows(ax, tips, [names[j] for j in longest], fontsize=9 if len(tips) < 12 else 7)
     return ax
 
 

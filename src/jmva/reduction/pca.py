@@ -195,15 +195,16 @@ def _explaining(fit: PCA, share: float) -> PCA:
     )
 
 
-def _pca(data: Rows | Moments, k: int, scale: bool, ddof: int, whiten: bool, solver: str) -> PCA:
-    streamed = isinstance(data, Rows) and not forms_covariance(*data.shape, k, solver)
+def _pca(data: Any, k: int, scale: bool, ddof: int, whiten: bool, solver: str) -> PCA:
+    streamed = isinstance(data, Rows) and not forms_covariance(data, k, solver)
     sums, flags = sums_of(data, "diagonal" if streamed else "pooled")
     n, origin = sums.counts.sum(), sums.origin + sums.centre
     squares = sums.scatter if streamed else sums.scatter.diagonal()
     variances = (squares + sums.between) / (n - ddof)
     deviations, constant = column_scale(variances, sums.grain)
     divisor = deviations if scale else jnp.ones_like(deviations)
-    factor = ~constant / divisor / jnp.sqrt(n - ddof)
+    # A column that varies by rounding alone is left out. An exact constant keeps its derivative.
+    factor = ~(constant & (variances > 0)) / divisor / jnp.sqrt(n - ddof)
 
     S: Any
     if streamed:

@@ -30,9 +30,9 @@ class PipelineFit:
         return self.steps[-1].classes
 
     @property
-    def status(self) -> Array:
+    def status(self) -> Any:
         """The union of the steps' bit masks."""
-        return functools.reduce(operator.or_, (step.status for step in results_in(self)), 0)  # type: ignore[arg-type]
+        return functools.reduce(operator.or_, (step.status for step in results_in(self)), 0)
 
     def check(self) -> Self:
         """Raise or warn as an ordinary call would have, for a result of `jit` or `vmap`."""

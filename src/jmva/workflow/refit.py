@@ -18,13 +18,13 @@ from jmva.core.arrays import Array, Data, is_traced, logarithm, namespace
 from jmva.core.errors import FitError, FitWarning, ShapeDependsOnData, warn
 from jmva.core.labels import Labels
 from jmva.core.names import Classes, Names
-from jmva.core.rows import Point
 from jmva.core.precision import Precision
 from jmva.core.progress import progress
+from jmva.core.rows import Point
 from jmva.core.sample import Sample
 from jmva.core.staging import Staged, stage
 from jmva.core.status import Report, Status, first_trouble
-from jmva.core.tables import Table, take_rows
+from jmva.core.tables import Rounding, Table, take_rows
 from jmva.workflow import steps as calling
 from jmva.workflow.folds import Folds
 from jmva.workflow.pipeline import Pipeline, results_in
@@ -36,8 +36,8 @@ _MEMORY = 50_000_000  # numbers of data in all the folds under way; each makes a
 class Outcome(NamedTuple):
     """A fold's calls on its held-out rows, which are padded to the size of the largest fold."""
 
-    index: Array
-    log_proba: Array
+    calls: Any
+    log_proba: Any
     reports: list[Report]
 
     @property
@@ -102,9 +102,9 @@ class Refit:
 
     def _compiled(self, precision: Precision, staged: Staged) -> Outcome:
         (n, p), sizes = self.sample.shape, self.folds.sizes
-        values, shift = precision.split(self.sample.table)
+        values, rounding = precision.split(self.sample.table)
         weights = np.ones(n) if self.sample.weights is None else self.sample.weights
-        data = values.astype(precision.dtype), self.labels.indices, weights, shift
+        data = values.astype(precision.dtype), self.labels.indices, weights, rounding
         with precision.scope():
             data, folds = jax.device_put(precision.cast((data, self.folds.labels)))
         lengths = n - int(sizes.min()), int(sizes.max())
@@ -131,13 +131,14 @@ class Refit:
 
     def _one_at_a_time(self) -> Outcome:
         longest, jobs = int(self.folds.sizes.max()), range(self.folds.sizes.size)
-        outcomes, cautions = [], {}
+        outcomes = []
+        cautions: dict[str, list[int]] = {}
         for job in progress(jobs, "fold"):
             outcome, messages = self._alone(job)
             for message in messages:
                 cautions.setdefault(message, []).append(job)
-            rows = np.resize(np.arange(len(outcome.index)), longest)
-            outcomes.append(Outcome(outcome.index[rows], outcome.log_proba[rows], outcome.reports))
+            rows = np.resize(np.arange(len(outcome.calls)), longest)
+            outcomes.append(Outcome(outcome.calls[rows], outcome.log_proba[rows], outcome.reports))
         for message, affected in cautions.items():
             warn(f"{self._where(affected)}: {message}")
         return jax.tree.map(lambda *part: namespace(*part).stack(part), *outcomes)
@@ -213,22 +214,32 @@ def _trace(task: _Task) -> Staged:
     (n, m, p), classes, dtype = task.shapes, task.names.classes, task.precision.dtype
     assert classes is not None
 
-    def rows(values: jax.Array, shift: Point) -> Data:
+    def rows(values: jax.Array, rounding: Rounding) -> Data:
         own = calling.is_builtin(task.model.steps[0])
-        return Table(values, task.names.columns, shift) if own else shift.restore(values)
-
-    def assess(train: Any, y: Any, weights: Any, test: Any, shift: Point) -> Outcome:
-        labels = Labels(indices=y, classes=classes)
-        return _assess(
-            task.model, classes, task.costs, rows(train, shift), labels, weights, rows(test, shift)
+        return (
+            Table(values, task.names.columns, rounding) if own else rounding.shift.restore(values)
         )
 
-    train, weights, test, row = (
-        jax.ShapeDtypeStruct(shape, dtype) for shape in [(n, p), (n,), (m, p), (p,)]
+    def assess(train: Any, y: Any, weights: Any, test: Any, rounding: Rounding) -> Outcome:
+        labels = Labels(indices=y, classes=classes)
+        return _assess(
+            task.model,
+            classes,
+            task.costs,
+            rows(train, rounding),
+            labels,
+            weights,
+            rows(test, rounding),
+        )
+
+    row: Any
+    scalar: Any
+    train, weights, test, row, scalar = (
+        jax.ShapeDtypeStruct(shape, dtype) for shape in [(n, p), (n,), (m, p), (p,), ()]
     )
     with task.precision.scope():
         y = jax.ShapeDtypeStruct((n,), np.int32)
-        return stage(assess, train, y, weights, test, Point(high=row, low=row))
+        return stage(assess, train, y, weights, test, Rounding(Point(high=row, low=row), scalar))
 
 
 _remembered_trace = functools.lru_cache(64)(_trace)
@@ -281,7 +292,7 @@ def _assess(
 def _run(
     staged: Staged, data: Any, labels: Array, repeats: Array, folds: Array, lengths: tuple[int, int]
 ) -> Outcome:
-    values, y, weights, shift = data
+    values, y, weights, rounding = data
 
     def members(mask: jax.Array, length: int) -> tuple[jax.Array, jax.Array]:
         """Row numbers padded with copies of themselves, and which are not copies."""
@@ -291,6 +302,6 @@ def _run(
     def assess(job: tuple[jax.Array, jax.Array]) -> Outcome:
         held = labels[job[0]] == job[1]
         (train, real), (test, _) = members(~held, lengths[0]), members(held, lengths[1])
-        return staged(values[train], y[train], weights[train] * real, values[test], shift)
+        return staged(values[train], y[train], weights[train] * real, values[test], rounding)
 
     return lax.map(assess, (repeats, folds))

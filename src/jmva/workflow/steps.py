@@ -38,14 +38,14 @@ def is_builtin(step: FitFunction) -> bool:
 
 
 def recipe(steps: Sequence[FitFunction]) -> Hashable:
-    """A value that is equal for equal steps, if they are jmva's own with plain options; else None."""
+    """A value that is equal for equal steps, if all are jmva's with plain options; else None."""
     parts = []
     for step in steps:
         keywords = getattr(step, "keywords", {})
         plain = jax.tree.all(
             jax.tree.map(lambda x: isinstance(x, int | float | str), [*keywords.values()])
         )
-        if not is_builtin(step) or getattr(step, "args", ()) or not plain:
+        if not is_builtin(step) or getattr(step, "args", None) or not plain:
             return None
         parts.append((unwrapped(step), repr(keywords)))
     return tuple(parts)

@@ -40,7 +40,7 @@ class CrossValidation(Confusion):
 
     def _summary(self) -> list[str]:
         (repeats, folds), labels = self.log_loss.shape, self._classes.labels
-        rows = {"accuracy": self.accuracy, "null accuracy": self.null_accuracy}
+        rows: dict[str, Any] = {"accuracy": self.accuracy, "null accuracy": self.null_accuracy}
         for k, label in enumerate(self._rated):
             for rate in RATES:
                 rows[f"{rate} of {label}"] = getattr(self, rate).reshape(repeats, folds, -1)[..., k]
@@ -124,7 +124,7 @@ def validate(
     return result
 
 
-def spread(values: Array) -> tuple[float, float]:
+def spread(values: Any) -> tuple[float, float]:
     """The mean and standard deviation of the values that are defined."""
     defined = np.asarray(values)[~np.isnan(values)]
     with np.errstate(invalid="ignore"):
@@ -139,7 +139,7 @@ def _gather(outcome: Outcome, y: Array, weights: Array, folds: Folds) -> dict[st
     job = xp.asarray(folds.labels) + count * np.arange(repeats)[:, None]
     starts = xp.asarray(np.cumsum(folds.sizes, axis=1) - folds.sizes).ravel()
     place = xp.argsort(xp.argsort(job, axis=1, stable=True), axis=1) - starts[job]
-    index, log_proba = outcome.index[job, place], outcome.log_proba[job, place]
+    index, log_proba = outcome.calls[job, place], outcome.log_proba[job, place]
 
     w = xp.broadcast_to(xp.asarray(weights, log_proba.dtype), job.shape).ravel()
     cell = (job * K + y[None, :]) * K + xp.maximum(index, 0)
@@ -147,7 +147,7 @@ def _gather(outcome: Outcome, y: Array, weights: Array, folds: Folds) -> dict[st
     losses = totals(
         job.ravel(), weighted(-log_proba[:, np.arange(n), y].ravel(), w), repeats * count
     )
-    failed = (outcome.index < 0).any(axis=1).reshape(repeats, count, 1, 1)
+    failed = (outcome.calls < 0).any(axis=1).reshape(repeats, count, 1, 1)
     return {
         "matrix": spoil(matrix, failed),
         "log_loss": ratio(losses.reshape(repeats, count), matrix.sum(axis=(2, 3)), np.nan),
