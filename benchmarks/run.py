@@ -19,7 +19,7 @@ import psutil
 from cases import CASES
 from sklearn.exceptions import ConvergenceWarning
 
-ROUNDS = 5
+ROUNDS = 7  # fewer, down to two, once a case has taken eight seconds
 HEADINGS = "case|jmva, ms|peer, ms|ratio|floor|quality: jmva, peer|first call, s|extra MB|input MB"
 
 
@@ -57,7 +57,9 @@ def row(name):
     race = set_up()
     first, result = timed(race.ours)
     qualities = ", ".join(f"{race.quality(r):.6g}" for r in (result, race.peer()))
-    turns = [(turn(race.ours), turn(race.peer)) for _ in range(ROUNDS)]
+    turns = []
+    while len(turns) < 2 or (len(turns) < ROUNDS and sum(map(sum, turns)) < 8):
+        turns.append((turn(race.ours), turn(race.peer)))
     ours, peer = (1000 * statistics.median(side) for side in zip(*turns, strict=True))
     return [
         name,

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.random import default_rng
-from scipy.spatial.distance import cdist
+from scipy.spatial.distance import canberra, cdist
 from support import assert_close, assert_gradient, blobs
 
 import jmva
@@ -88,3 +88,28 @@ def test_memory_does_not_grow_with_the_number_of_pairs():
     X, y = jax.ShapeDtypeStruct((100_000, 8), "f4"), np.arange(100_000) % 2
     program = jax.jit(lambda X: jmva.knn(X, y).predict_index(X)).lower(X).compile()
     assert program.memory_analysis().temp_size_in_bytes < 100e6
+
+
+def test_a_metric_may_read_a_variable_or_a_tracer(x64):
+    X, y = blobs(30, 3, 2)
+    scales = {}
+
+    def metric(a, b):
+        return jnp.sum(scales["now"] * (a - b) ** 2)
+
+    def total(now):
+        scales["now"] = now
+        return jmva.knn(X, y, metric=metric).neighbors(X[:4])[0].sum()
+
+    assert_gradient(total, [1, 2, 3])
+    with pytest.raises(jmva.FitError, match="metric cannot be compiled"):
+        jmva.knn(X, y, metric=canberra)
+
+
+def test_zeros_survive_narrowing():
+    X, y = blobs(70, 9, 2)
+    X = np.maximum(X + 1, 0)
+    distances, _ = jax.jit(lambda w: jmva.knn(X, y, metric="jaccard", weights=w).neighbors(X))(
+        np.ones(70)
+    )
+    assert_close(distances, np.sort(cdist(X > 0, X > 0, "jaccard"))[:, :5], rtol=1e-6)

@@ -89,11 +89,15 @@ def test_two_groups_of_classes_that_are_separated_from_each_other():
         jmva.logistic(X, y)
 
 
-def test_an_outlier_that_is_fitted_perfectly_is_no_separation():
+@pytest.mark.parametrize(
+    ("held", "far", "rtol"),
+    [(np.asarray, 1e4, 1e-9), (np.asarray, 1e9, 1e-9), (jnp.asarray, 1e6, 1e-3)],
+)
+def test_an_outlier_that_is_fitted_perfectly_is_no_separation(held, far, rtol):
     X, y = blobs(200, 4, 2, apart=0.2)
     clean = jmva.logistic(X[1:], y[1:])
-    X[0, 0] = 1e4 * np.sign(clean.coef[0, 0]) * (2 * y[0] - 1)
-    assert_close(jmva.logistic(X, y).coef, clean.coef)
+    X[0, 0] = far * np.sign(clean.coef[0, 0]) * (2 * y[0] - 1)
+    assert_close(jmva.logistic(held(X), y).coef, clean.coef, rtol=rtol)
 
 
 def test_more_columns_than_rows_need_a_penalty():

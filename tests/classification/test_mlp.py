@@ -55,10 +55,10 @@ def test_layers_reproduce_the_probabilities():
     assert fit.loss_history[-1] < fit.loss_history[0]
 
 
-def test_keys():
+def test_keys(x64):
     fit = partial(jmva.mlp, *two(0), epochs=3, batch_size=16)
     assert_close(fit(key=7).layers, fit(key=jax.random.key(7)).layers, rtol=0, atol=0)
-    assert_close(jax.jit(lambda key: fit(key=key).layers)(7), fit(key=7).layers, atol=1e-5)
+    assert_close(jax.jit(lambda key: fit(key=key).layers)(7), fit(key=7).layers)
     assert abs(fit(key=7).layers[0][0] - fit().layers[0][0]).max() > 0.1
 
 
@@ -88,3 +88,18 @@ def test_an_optimiser_and_a_learning_rate_conflict():
 def test_diverging_in_the_last_step_is_noticed():
     with pytest.raises(jmva.FitError, match="diverged"):
         jmva.mlp(*two(0), learning_rate=100, epochs=1)
+
+
+def test_a_network_that_ends_constant_warns():
+    with pytest.warns(jmva.FitWarning, match="same probabilities.*lower alpha"):
+        jmva.mlp(*two(0), alpha=1e4)
+
+
+def test_a_variable_that_the_activation_reads_is_never_stale():
+    def activation(a):
+        return jax.nn.leaky_relu(a, leak)
+
+    fit, leak = partial(jmva.mlp, *two(0), hidden=2, epochs=9), 0.5
+    fit(activation=activation)
+    leak = 0.0
+    assert_close(fit(activation=activation).layers, fit().layers)

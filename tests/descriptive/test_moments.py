@@ -128,3 +128,15 @@ def test_summaries_are_differentiable(x64):
 def test_impossible_summaries(mean, covariance, count, message):
     with pytest.raises(jmva.FitError, match=message):
         jmva.Moments.from_summary(mean, covariance, count)
+
+
+def test_batches_keep_a_categoricals_order_and_may_have_no_weight(iris):
+    X, y = iris[0], pd.Categorical(iris[1], ["virginica", "setosa", "versicolor"])
+    batches = [(X[:50], y[:50]), (X, y, np.zeros(150)), (X[50:], y[50:])]
+    assert_close(figures(jmva.moments(iter(batches))), figures(jmva.moments(X, y)))
+
+
+def test_an_outlier_in_the_first_row_spares_the_other_classes(iris):
+    X, y = iris
+    X[0, 0] = 1e7
+    assert_close(jmva.qda(jnp.asarray(X), y).covariances[1], np.cov(X[50:100].T), rtol=1e-4)

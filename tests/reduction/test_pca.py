@@ -182,3 +182,9 @@ def test_the_summary_suggests_scaling_above_a_ratio_of_four(iris):
     advice = str(jmva.pca(Z * [1, 1, 1, 2.01]))
     assert "over four times the smallest: 4.04 for x3" in advice
     assert "scale=True" in advice
+
+
+@pytest.mark.parametrize(("dtype", "offset"), [("f4", 5e6), ("f2", 1000)])
+def test_variation_in_the_last_few_bits_is_real(dtype, offset):
+    X = (default_rng(0).normal(size=(150, 4)) * [2, 1, 1, 1] + [offset, 0, 0, 0]).astype(dtype)
+    assert_close(jmva.pca(X).explained_variance, jmva.pca(X.astype(float)).explained_variance)

@@ -74,6 +74,7 @@ def test_groups_stay_together_and_classes_stay_even():
         ({"folds": np.zeros((103, 2))}, r"shape \(103, 2\)"),
         ({"folds": Y, "repeats": 2}, r"\(2, 103\)"),
         ({"folds": Y, "groups": Y}, "Leave groups out"),
+        ({"folds": [(np.arange(90), np.arange(90, 103))]}, "scikit-learn's splits"),
         ({"groups": Y}, "only 3 groups"),
         ({"groups": Y[1:]}, "groups has 102"),
     ],

@@ -79,3 +79,10 @@ def test_log_loss_reads_a_labelled_frame_and_a_vector():
 def test_log_loss_refuses(y, probabilities, classes, message):
     with pytest.raises(jmva.FitError, match=message):
         jmva.log_loss(y, probabilities, classes=classes)
+
+
+def test_traced_labels_mean_what_concrete_ones_do():
+    loss = jax.jit(lambda y: jmva.log_loss(y, P, classes=[2, 0, 1]))(TRUTH)
+    assert_close(loss, jmva.log_loss(TRUTH, P, classes=[2, 0, 1]), rtol=1e-6)
+    named = jax.jit(lambda calls: jmva.confusion(np.array(list("abc"))[TRUTH], calls))(CALLS)
+    assert_close(named.matrix, jmva.confusion(TRUTH, CALLS).matrix)

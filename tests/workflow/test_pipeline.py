@@ -59,3 +59,10 @@ def test_steps_that_cannot_be_chained():
         jmva.pipeline(jmva.pca(X), jmva.lda)
     with pytest.raises(jmva.FitError, match="can only be the last step"):
         jmva.pipeline(jmva.knn, jmva.lda)(X, Y)
+
+
+def test_a_step_keeps_weights_of_its_own():
+    model = jmva.pipeline(jmva.standardize, partial(jmva.lda, weights=[2] * 50 + [1] * 100))
+    assert_close(model(X, Y).steps[1].priors, [0.5, 0.25, 0.25])
+    with pytest.raises(jmva.FitError, match="weights of its own"):
+        jmva.cross_validate(model, X, Y)

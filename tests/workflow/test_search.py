@@ -62,3 +62,12 @@ def test_a_candidate_that_fails_is_reported_and_never_chosen():
 def test_searches_that_make_no_sense(options, message):
     with pytest.raises(jmva.FitError, match=message):
         jmva.grid_search(jmva.knn, X, Y, **options)
+
+
+def test_never_calling_a_class_earns_no_precision():
+    def fit(X, y, weights, priors=None):
+        return jmva.lda(X, y, weights=2 * weights, priors=priors)
+
+    search = jmva.grid_search(fit, X, Y, grid={"priors": [(1, 0), (0.5, 0.5)]}, metric="precision")
+    assert_close(search.scores[0], 0.25)
+    assert search.best_fit.counts.sum() == 180

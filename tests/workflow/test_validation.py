@@ -1,6 +1,7 @@
 import io
 import sys
 from functools import partial
+from types import SimpleNamespace
 
 import jax
 import numpy as np
@@ -112,7 +113,7 @@ def test_trouble_in_a_fold_names_the_fold_and_the_column():
     frame = pd.DataFrame(X, columns=list("abcd")).assign(d=X[:, 3] * (FOLDS == "v"))
     with pytest.raises(jmva.FitError, match="In fold 1: Column 'd' is constant within"):
         jmva.cross_validate(MODEL, frame, Y, folds=FOLDS)
-    with pytest.warns(jmva.FitWarning, match="In fold 1: Column 'd' is constant, so"):
+    with pytest.warns(jmva.FitWarning, match="In fold 1: Column 'd' is constant, up to"):
         jmva.cross_validate(jmva.pipeline(jmva.standardize, jmva.knn), frame, Y, folds=FOLDS)
     with pytest.raises(jmva.FitError, match="End the model with a classifier"):
         jmva.cross_validate(jmva.pca, X, Y)
@@ -131,3 +132,33 @@ def test_the_summary(cancer):
     assert "5-fold cross-validation, 2 repeats: 569 rows" in text
     assert "precision of M    undefined  undefined" in text
     assert "M  212  0" in text
+
+
+def test_folds_that_run_alone_keep_a_categoricals_order():
+    y, fit = pd.Categorical(NAMED, list("zma")), partial(jmva.lda, priors=[0.8, 0.1, 0.1])
+    alone = jmva.cross_validate(lambda X, y: fit(X, y), X, y, folds=FOLDS)
+    assert_close(alone.probabilities[0], by_hand(fit, y))
+
+
+def test_wrapped_functions_are_the_users_own():
+    want = by_hand(jmva.lda)
+    for fit in (jax.jit(jmva.lda), lambda *args, **options: jmva.lda(*args, **options)):
+        assert_close(jmva.cross_validate(fit, X, NAMED, folds=FOLDS).probabilities[0], want)
+
+
+def test_labels_compare_row_by_row():
+    def check(X, y, weights):
+        assert (y == np.zeros(len(X))).shape == (len(X),)
+        return jmva.lda(X, y, weights=weights)
+
+    assert_close(
+        jmva.cross_validate(check, X, Y, folds=FOLDS).probabilities[0], by_hand(jmva.lda, Y)
+    )
+
+
+def test_probabilities_that_are_nan_are_an_error():
+    def broken(X, y):
+        return SimpleNamespace(predict_proba=lambda X: np.full((len(X), 3), np.nan))
+
+    with pytest.raises(jmva.FitError, match=r"fold 0.*NaN"):
+        jmva.cross_validate(broken, X, Y)

@@ -22,6 +22,7 @@ from jmva.core.arrays import (
 from jmva.core.classifier import Classifier, check_classes
 from jmva.core.rows import Point, Rows
 from jmva.core.sample import read_classified
+from jmva.core.staging import Closure, closure_of
 from jmva.core.status import Status, flag
 from jmva.core.summary import table
 from jmva.numerics.control import redo_if
@@ -57,6 +58,9 @@ class KNN(Classifier):
         """
         distances, indices = boundary.apply(_neighbors, self, X)
         return distances[:, : self.n_neighbors], indices[:, : self.n_neighbors]
+
+    def _closure(self) -> Closure | None:
+        return _closure(self.metric, self.n_features)
 
     def _log_scores(self, Z: jax.Array) -> jax.Array:
         return self._assess(Z)[0]
@@ -135,16 +139,22 @@ def knn(
     if sample.weights is not None and not is_traced(sample.weights):
         lightest = np.sort(sample.weights[sample.weights > 0])
         needed = max(k, 1 + int(np.searchsorted(np.cumsum(lightest), k)))
+    metric = metric if callable(metric) else METRICS[options.choice("metric", metric, METRICS)]
     fit = boundary.fit(
         _knn,
         sample,
         pad=False,
+        closure=_closure(metric, sample.shape[1]),
         k=np.asarray(float(k)),
-        metric=metric if callable(metric) else METRICS[options.choice("metric", metric, METRICS)],
+        metric=metric,
         # A few spare neighbours let the search prove that it missed none.
         capacity=min(sample.shape[0], (needed + 10) // 8 * 8),
     )
     return dataclasses.replace(fit, n_neighbors=k)
+
+
+def _closure(metric: Metric, p: int) -> Closure | None:
+    return None if metric in METRICS.values() else closure_of(metric, "metric", (p,), (p,))
 
 
 def _knn(rows: Rows, k: jax.Array, metric: Metric, capacity: int) -> KNN:

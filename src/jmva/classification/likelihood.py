@@ -83,6 +83,11 @@ class Likelihood:
         theta = jnp.zeros((len(self.mixing), 1 + len(self.whitener)), self.rows.dtype)
         return jax.hessian(self.penalty)(theta).reshape(theta.size, theta.size)
 
+    def in_doubt(self, theta: jax.Array) -> jax.Array:
+        """Which rows give every class with weight a probability over 0.1%."""
+        coefficients, absent = self.coefficients(theta), jnp.pad(~self.present, (1, 0))[:, None]
+        return self.rows.map(lambda X: ((self._log_proba(coefficients, X) > -7) | absent).all(0))
+
     def thinned(self, size: int) -> "Likelihood":
         return dataclasses.replace(self, rows=self.rows.thinned(size))
 
@@ -96,3 +101,8 @@ class Likelihood:
         log_proba = self._log_proba(coefficients, block.X)
         observed = lax.broadcasted_iota(block.y.dtype, log_proba.shape, 0) == block.y[None, :]
         return -jnp.where(observed, log_proba, 0).sum(axis=0) @ block.w
+
+
+def score(theta: jax.Array, model: Likelihood) -> jax.Array:
+    """The gradient, which is 0 at the estimate."""
+    return model.value_and_grad(theta)[1]

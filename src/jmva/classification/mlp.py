@@ -11,12 +11,12 @@ import optax
 from jax import lax
 
 from jmva.core import boundary, options
-from jmva.core.arrays import Array, Data, pytree, static
+from jmva.core.arrays import Array, Data, pytree, ratio, static
 from jmva.core.classifier import Classifier, check_classes
 from jmva.core.errors import FitError, require_memory
 from jmva.core.rows import Block, Rows
 from jmva.core.sample import read_classified
-from jmva.core.staging import stage
+from jmva.core.staging import Closure, closure_of
 from jmva.core.status import Status, flag
 from jmva.core.summary import plural, table
 from jmva.numerics.moments import accumulate, class_counts, ungrouped
@@ -31,6 +31,7 @@ _NAMED = (
     *("tanh", "hard_tanh", "sigmoid", "softplus", "soft_sign", "identity"),
 )
 _RATE = 0.01
+_CHECKED = 1024  # rows on which the trained network is checked
 
 
 @pytree
@@ -65,6 +66,14 @@ class MLP(Classifier):
     def _log_scores(self, Z: jax.Array) -> jax.Array:
         scores = _forward(self.layers, self.activation, Z / self.scale[None, :])
         return jnp.where((self.counts > 0)[:, None], scores, -jnp.inf)
+
+    def _closure(self) -> Closure | None:
+        own = self.activation
+        return (
+            None
+            if isinstance(own, str)
+            else closure_of(own, "activation", (1, max(self.hidden, default=1)))
+        )
 
     def _shape(self) -> dict[str, Any]:
         return Classifier._shape(self) | {"hidden": self.hidden}
@@ -128,7 +137,9 @@ def mlp(
     units = hidden if isinstance(hidden, Sequence | np.ndarray) else (hidden,)
     units = tuple(options.integer("Each layer of hidden", size) for size in units)
     batches = -(-n // options.integer("batch_size", batch_size))
-    count = sum(a * b for a, b in itertools.pairwise((p, *units)))
+    K = len(sample.names.classes or ())
+    sizes = (p, *units, 1 if K == 2 else K)
+    count = sum(a * b for a, b in itertools.pairwise(sizes))
     require_memory(5 * count, f"A network of {count:,} weights", "Use smaller hidden layers.")
     activation, optimizer = _read_activation(activation), _read_optimizer(optimizer, learning_rate)
     rate = _RATE if learning_rate is None else learning_rate
@@ -136,8 +147,8 @@ def mlp(
         _mlp,
         sample,
         pad=False,
-        closures=_closures(activation, optimizer),
-        units=units,
+        closure=_closure(activation, optimizer, sizes),
+        sizes=sizes,
         activation=activation,
         optimizer=optimizer,
         epochs=max(80, -(-200 // batches)) if epochs is None else options.integer("epochs", epochs),
@@ -166,22 +177,24 @@ def _read_optimizer(optimizer: Any, learning_rate: Any) -> Any:
     return optimizer or optax.adam
 
 
-def _closures(activation: str | Activation, optimizer: Any) -> list[Any]:
-    """The arrays that the caller's own functions close over."""
+def _closure(
+    activation: str | Activation, optimizer: Any, sizes: tuple[int, ...]
+) -> Closure | None:
+    """What the caller's own activation and optimiser read from outside themselves."""
     if isinstance(activation, str) and optimizer is optax.adam:
-        return []
+        return None
 
     def train(X: jax.Array) -> Any:
-        layers = ((X, X[0]), (X, X[0]))
+        layers = tuple((jnp.ones(shape), jnp.ones(shape[1])) for shape in itertools.pairwise(sizes))
         made = _made(optimizer, 1.0, 1)
         return _step(lambda w: _forward(w, activation, X).sum(), made, layers, made.init(layers))
 
-    return stage(train, np.ones((2, 2), np.float32)).constants
+    return closure_of(train, "The activation or optimizer", (1, sizes[0]))
 
 
 def _mlp(
     rows: Rows,
-    units: tuple[int, ...],
+    sizes: tuple[int, ...],
     activation: str | Activation,
     optimizer: Any,
     epochs: int,
@@ -191,12 +204,12 @@ def _mlp(
     key: jax.Array,
 ) -> MLP:
     sums, counts = accumulate(ungrouped(rows), "diagonal"), class_counts(rows)
-    (n, p), K, total = rows.shape, len(counts), counts.sum()
+    n, K, total = rows.shape[0], len(counts), counts.sum()
     origin = sums.origin + sums.centre
     scale, _ = column_scale(sums.scatter / (total - 1), sums.grain)
     rows = rows - origin
     start_key, batch_key = jax.random.split(jax.random.wrap_key_data(key, impl="threefry2x32"))
-    start = _initial(start_key, (p, *units, 1 if K == 2 else K), rows.dtype)
+    start = _initial(start_key, sizes, rows.dtype)
     optimizer = _made(optimizer, rate, epochs * batches)
 
     def loss(layers: Layers, batch: Block) -> jax.Array:
@@ -231,9 +244,13 @@ def _mlp(
         (layers, _), losses = lax.scan(epoch, state, offsets)
     history = losses.reshape(epochs, batches).mean(axis=1)
     # The history does not see the last step, which a short run can diverge in.
-    sample = standardised(rows.thinned(-(-n // batches)).whole())
+    sample = standardised(rows.thinned(_CHECKED).whole())
+    sample = sample._replace(w=ratio(sample.w * total / batches, sample.w.sum()))
     ends = jnp.stack([history[-1], loss(layers, sample)])
     diverged = ~(ends.max() <= 3 * jnp.maximum(loss(start, sample), losses.ravel()[0]) + 1)
+    P = jax.nn.softmax(_forward(layers, activation, sample.X), axis=0)
+    constant = jnp.ptp(P, axis=1).max() < 1e-3
+    flags = flag(Status.DIVERGED, diverged) | flag(Status.NOTHING_LEARNED, constant)
     return MLP(
         origin=origin,
         counts=counts,
@@ -241,7 +258,7 @@ def _mlp(
         layers=layers,
         loss_history=history,
         activation=activation,
-        report=(sums.check() | check_classes(counts) | flag(Status.DIVERGED, diverged)).report(),
+        report=(sums.check() | check_classes(counts) | flags).report(),
     )
 
 

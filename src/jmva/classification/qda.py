@@ -91,9 +91,7 @@ def _qda(data: Rows | Moments, priors: Array | None, shrinkage: Array) -> QDA:
     S = ratio(sums.scatter, jnp.maximum(counts - 1, 0)[:, None, None])
     S, invertible = jax.vmap(lambda S: shrink(S, shrinkage, total, sums))(S)
     invertible = jnp.where(present[:, None, None], invertible, jnp.eye(p, dtype=S.dtype)[None])
-    A, log_det, constant, collinear = jax.vmap(whiten)(
-        invertible, present[:, None] * sums.grain[None, :]
-    )
+    A, log_det, constant, collinear = jax.vmap(whiten)(invertible, present[:, None] * sums.grains)
 
     priors, class_flags = usable_priors(priors, counts)
     # Fractional weights can leave a covariance of full rank with fewer than p degrees of freedom.

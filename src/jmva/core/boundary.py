@@ -22,11 +22,14 @@ from jmva.core.precision import Precision
 from jmva.core.result import Model, Result, anonymous
 from jmva.core.rows import Rows
 from jmva.core.sample import Sample, are_shares
+from jmva.core.staging import Closure
 from jmva.core.status import Status, flag
 from jmva.core.tables import Table, read_table
 
 R = TypeVar("R", bound=Result)
 Kernel = Callable[..., Any]
+
+_CLOSURE = "closure"  # a static option that only tells programs apart, and reaches no kernel
 
 
 def fit(
@@ -34,7 +37,7 @@ def fit(
     sample: Sample,
     *,
     pad: bool = True,
-    closures: Any = (),
+    closure: Closure | None = None,
     **options: Any,
 ) -> R:
     """Return `kernel(rows, **options)`.
@@ -43,11 +46,16 @@ def fit(
         kernel: A function of `Rows`.
         sample: The caller's data.
         pad: Whether rows of weight 0 may be added, so that similar sizes share one program.
-        closures: The arrays that static options close over, since they may be traced.
+        closure: What any functions among the options read from outside themselves.
         options: Those that are arrays are traced, and the others are static.
     """
-    precision = Precision.of(sample.table.values, sample.labels, sample.weights, closures, options)
-    result = _fit(kernel, precision, _rows(sample, precision, pad), options)
+    precision = Precision.of(sample.table.values, sample.labels, sample.weights, closure, options)
+    result = _fit(
+        kernel,
+        precision,
+        _rows(sample, precision, pad),
+        options | {_CLOSURE: closure and closure.fingerprint},
+    )
     if not is_traced(result) and int(result.status) & Status.NOT_FINITE.value:
         sample.table.require_finite()
     return _finish(result, sample.names)
@@ -89,9 +97,10 @@ def apply(kernel: Kernel, model: Model, X: Data, *, scores: Any = None, **option
             f"{name} has {p} column{'s' * (p != 1)}, but the fit expects {width}. "
             + (remedy or "Pass the same columns, in the same order.")
         )
-    precision = Precision.of(table.values, model, options)
+    closure = model._closure()
+    precision = Precision.of(table.values, model, closure, options)
     bare = _prepared(model, precision)
-    options["centre"] = not scores
+    options |= {"centre": not scores, _CLOSURE: closure and closure.fingerprint}
 
     def start(part: Table) -> Any:
         rows = _rows(Sample(part, None, None), precision, pad=True)
@@ -186,12 +195,10 @@ def _receive(outputs: Any) -> Any:
 @functools.cache
 def _compiled(role: Kernel, kernel: Kernel) -> Kernel:
     def program(inputs: Any, fixed: Any) -> Any:
-        packed = isinstance(inputs, Packed)
+        packed, static = isinstance(inputs, Packed), {k: x for k, x in fixed if k != _CLOSURE}
         data, arrays = unpack(inputs) if packed else inputs
         with jax.default_matmul_precision("highest"):  # or a GPU rounds products to three digits
-            outputs = role(
-                kernel, data, **{name: x[0] for name, x in arrays.items()}, **dict(fixed)
-            )
+            outputs = role(kernel, data, **{name: x[0] for name, x in arrays.items()}, **static)
         return pack(outputs) if packed else outputs
 
     program.__name__ = kernel.__name__.lstrip("_")

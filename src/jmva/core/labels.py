@@ -38,6 +38,8 @@ class Labels:
         return dataclasses.replace(self, indices=index)
 
     def __eq__(self, label: Any) -> Array:  # type: ignore[override]
+        if isinstance(label, Labels) or np.ndim(label):
+            return np.asarray(self) == np.asarray(label)
         matches = namespace(self.indices, label).stack([label == c for c in self.classes.labels])
         return namespace(self.indices, matches).asarray(matches)[self.indices]
 
@@ -84,18 +86,25 @@ def read_labels(y: Data, n_classes: int | None = None, name: str = "y") -> Label
             raise _missing(np.argmax(np.isnan(values)), name)
         indices = np.searchsorted(distinct, values)
     labels = Labels(indices=indices.astype(np.int32), classes=Classes.of(distinct))
-    if order is None:
-        return labels
-    rank = {label: k for k, label in enumerate(order)}
-    return labels.among(Classes.of(distinct[np.argsort([rank[c] for c in distinct.tolist()])]))
+    return labels if order is None else labels.among(_in_order(labels.classes, tuple(order)))
 
 
 def union(first: Classes, second: Classes) -> Classes:
-    """The classes of two sets of labels: in the order of one that has them all, or else sorted."""
-    for classes, others in ((first, second), (second, first)):
-        if set(others.labels) <= set(classes.labels):
-            return classes
-    return read_labels([*first.labels, *second.labels], name="the labels").classes
+    """The classes of two sets of labels: in an order that covers them all, or else sorted."""
+    if set(second.labels) <= set(first.labels) and (first.order or not second.order):
+        return first
+    both = read_labels([*first.labels, *second.labels], name="the labels").classes
+    for order in (first.order, second.order):
+        if order and set(both.labels) <= set(order):
+            return _in_order(both, order)
+    return both
+
+
+def _in_order(classes: Classes, order: tuple[Any, ...]) -> Classes:
+    labels = tuple(
+        sorted(classes.labels, key={label: k for k, label in enumerate(order)}.__getitem__)
+    )
+    return Classes(labels, classes.dtype, order)
 
 
 def _read_indices(y: Data, n_classes: int, name: str) -> Labels:

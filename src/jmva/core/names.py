@@ -12,10 +12,15 @@ from jmva.core.errors import FitError, listing
 
 @dataclasses.dataclass(frozen=True)
 class Classes:
-    """Class labels in their order, in a form that can be static under `jit`."""
+    """Class labels in their order, in a form that can be static under `jit`.
+
+    Attributes:
+        order: All the categories of a categorical, which place classes that appear later.
+    """
 
     labels: tuple[Hashable, ...]
     dtype: np.dtype[Any]
+    order: tuple[Hashable, ...] | None = None
 
     @classmethod
     def of(cls, labels: NDArray[Any]) -> "Classes":

@@ -34,7 +34,8 @@ def integer(name: str, value: Any, *, least: int = 1) -> int:
     """A whole number that fixes a shape or a number of steps."""
     if is_traced(value):
         raise FitError(f"{name} fixes a shape, so it cannot be traced. Pass a Python integer.")
-    whole = isinstance(value, int | np.integer) and not isinstance(value, bool)
+    value = value.item() if getattr(value, "shape", None) == () else value
+    whole = isinstance(value, int) and not isinstance(value, bool)
     if not whole or value < least:
         raise _invalid(name, f"an integer that is {least} or more", value)
     return int(value)

@@ -73,18 +73,22 @@ class Precision:
         if self.on_host or isinstance(values, jax.Array):
             return values, Rounding(Point(high=zero, low=zero), resolution)
         with np.errstate(over="ignore", invalid="ignore"):
-            typical = np.median(values[:: max(1, len(values) // 100)].astype(float), axis=0)
-            high = np.nan_to_num(typical).astype(np.float32).astype(float)
-            # Values that straddle a large offset may differ only below its 24 bits.
-            low = np.nan_to_num(typical - high).astype(np.float32).astype(float)
+            some = values[:: max(1, len(values) // 100)].astype(float)
+            typical = np.nan_to_num(np.median(some, axis=0))
+            high = typical.astype(np.float32).astype(float)
+            # Values around a large offset may differ only below its 24 bits. Other columns do
+            # without a low part, which would keep their zeros from coming back exactly.
+            tight = np.ptp(some, axis=0) < 1e-3 * abs(typical)
+            low = np.where(tight, typical - high, 0).astype(np.float32).astype(float)
             rounding = Rounding(Point(high=high, low=low), resolution)
             return self.cast(((values - high) - low, rounding))
 
 
 @functools.cache
 def _epsilon(dtype: np.dtype[Any]) -> float:
-    # Half precision is so coarse that real variation would pass for rounding.
-    return float(np.finfo(np.float64 if dtype.itemsize >= 8 else np.float32).eps)
+    # A computed float64 column may be a few units of its last place off. In narrower types,
+    # that much is often real variation.
+    return float(4 * np.finfo(np.float64).eps if dtype.itemsize >= 8 else np.finfo(np.float32).eps)
 
 
 HOST = Precision(np.dtype(np.float64), on_host=True)

@@ -9,6 +9,7 @@ import numpy as np
 from jmva.core.arrays import Array, cosmetic, is_traced, pytree
 from jmva.core.names import Classes, Names
 from jmva.core.rows import Point
+from jmva.core.staging import Closure
 from jmva.core.status import Report, Status
 
 
@@ -75,6 +76,10 @@ class Model(Result):
     @property
     def n_features(self) -> int:
         return self.origin.high.shape[-1]
+
+    def _closure(self) -> Closure | None:
+        """What any function of the caller's that the model holds is reading now."""
+        return None
 
     @property
     def _headings(self) -> list[str]:

@@ -90,10 +90,16 @@ class Rows:
     def __sub__(self, origin: Point) -> Self:
         return dataclasses.replace(self, shift=self.shift - origin)
 
-    def first(self) -> Point:
-        """The first row with any weight: an origin about which constant columns are exactly 0."""
-        row = self.values[jnp.argmax(self.weights > 0)[None]][0].astype(self.dtype)
-        return lax.stop_gradient(self.shift + row)
+    def anchor(self) -> Point:
+        """An origin among the data, about which constant columns are exactly 0.
+
+        It is the median of three rows with weight, so that one outlier cannot move it.
+        """
+        used, position = self.weights > 0, jnp.arange(self.shape[0])
+        first, last = jnp.argmax(used), jnp.max(position * used)
+        second = jnp.min(jnp.where(used & (position > first), position, last))
+        a, b, c = self.values[jnp.stack([first, second, last])].astype(self.dtype)
+        return lax.stop_gradient(self.shift + jnp.clip(a, jnp.minimum(b, c), jnp.maximum(b, c)))
 
     def take(self, index: Array) -> Block:
         return self._block(self.values[index], self.weights[index], self.labels[index])

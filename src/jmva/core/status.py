@@ -42,6 +42,7 @@ class Status(enum.IntFlag):
     CONSTANT_COLUMN = 1 << 24
     SEPARATION = 1 << 25
     NOT_CONVERGED = 1 << 26
+    NOTHING_LEARNED = 1 << 27
 
 
 ERRORS = (1 << 24) - 1
@@ -85,13 +86,15 @@ _MESSAGES = {
     "so its coefficient is not determined. Drop it or add a ridge penalty with alpha=1.0.",
     Status.DIVERGED: "Training diverged: the loss ended far above its start, or is not finite. "
     "Lower the learning rate (learning_rate=).",
-    Status.CONSTANT_COLUMN: "Column {column}{others} is constant, so it keeps scale 1. "
-    "It carries no information and can be dropped.",
+    Status.CONSTANT_COLUMN: "Column {column}{others} is constant, up to rounding, so it keeps "
+    "scale 1. It carries no information and can be dropped.",
     Status.SEPARATION: "The classes show complete or quasi-complete separation, so the likelihood "
     "has no maximum and the size of the coefficients means nothing. "
     "Add a ridge penalty, such as alpha=1.0.",
     Status.NOT_CONVERGED: "The solver stopped before it converged, so the estimates are "
     "approximate. Use float64 data, a larger alpha in logistic, or solver='eigh' in pca.",
+    Status.NOTHING_LEARNED: "The network gives every row the same probabilities. Unless the "
+    "columns say nothing about the classes, lower alpha or change the learning rate.",
 }
 
 

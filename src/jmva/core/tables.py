@@ -125,9 +125,9 @@ def read_square(S: Data, name: str, columns: tuple[Hashable, ...] | None = None)
 def take_rows(data: Data, index: Array) -> Data:
     """Select rows by position, keeping the caller's kind of container."""
     if is_traced(index):
-        return jax.tree.map(
-            lambda part: part[index], data if is_traced(data) else jnp.asarray(data)
-        )
+        if is_traced(data):
+            return jax.tree.map(lambda part: part[index], data)
+        return jnp.asarray(read_numbers(data, "What a traced key or y splits"))[index]
     if is_into_dataframe(data) or is_into_series(data):
         return nw.from_native(data, allow_series=True)[np.asarray(index)].to_native()
     return [data[i] for i in index] if isinstance(data, list | tuple | range) else data[index]

@@ -67,7 +67,7 @@ class Moments(Result):
 
     @property
     def n_features(self) -> int:
-        return self.sums.grain.shape[-1]
+        return self.sums.means.shape[-1]
 
     @property
     def classes(self) -> NDArray[Any] | None:
@@ -99,9 +99,9 @@ class Moments(Result):
     @property
     def correlation(self) -> Array:
         """The correlations, NaN for a column that is constant."""
-        S, grain = self.covariance, self.sums.grain
+        S, grains = self.covariance, self.sums.grains
         deviations = root(diagonal(S))
-        deviations *= deviations > (grain[..., None, :] if self.grouped else grain)
+        deviations *= deviations > (grains if self.grouped else grains[..., 0, :])
         R = ratio(ratio(S, deviations[..., None], np.nan), deviations[..., None, :], np.nan)
         return namespace(R).clip(R, -1, 1)
 
@@ -153,7 +153,7 @@ class Moments(Result):
             counts=sums.counts[k] * present,
             means=sums.means[np.ix_(k, j)] * present[:, None],
             scatter=sums.scatter[np.ix_(k, j, j)] * present[:, None, None],
-            grain=sums.grain[j],
+            grains=sums.grains[np.ix_(k, j)] * present[:, None],
         )
         return dataclasses.replace(self, sums=sums)
 
@@ -204,7 +204,7 @@ def moments(
     parts = (
         moments(*batch[:2], weights=(*batch, None, None)[2], n_classes=n_classes)
         for batch in batches
-        if len(batch[0])
+        if len(batch[0]) and (len(batch) < 3 or np.any(np.asarray(batch[2])))
     )
     first = next(parts, None)
     if first is None:

@@ -74,7 +74,7 @@ def summary_sums(means: Array, S: Array, counts: Array) -> tuple[Sums, Flags]:
         counts=counts,
         means=(means - origin.high[None, :]) - origin.low[None, :],
         scatter=(S + S.mT) / 2 * (counts - 1)[:, None, None],
-        grain=jnp.zeros_like(means[0]),
+        grains=jnp.zeros_like(means),
     )
     flags = (
         flag(Status.BAD_OPTION, jnp.isnan(counts))

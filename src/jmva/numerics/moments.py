@@ -22,14 +22,18 @@ class Sums:
     """Counts (K,), means (K, p) about an origin, and sums of products about those means.
 
     Attributes:
-        grain: For each column, the size of a deviation that rounding alone could explain.
+        grains: For each class and column, a deviation that rounding alone could explain.
     """
 
     origin: Point
     counts: Array
     means: Array
     scatter: Array
-    grain: Array
+    grains: Array
+
+    @property
+    def grain(self) -> Array:
+        return self.grains.max(axis=0)
 
     @property
     def centre(self) -> Array:
@@ -63,13 +67,13 @@ class Sums:
             counts=counts,
             means=self.means + share[:, None] * gap,
             scatter=self.scatter + other.scatter + cross,
-            grain=jnp.maximum(self.grain, other.grain),
+            grains=jnp.maximum(self.grains, other.grains),
         )
 
 
 def accumulate(rows: Rows, form: Form) -> Sums:
     """Centre each block on its own class means while it is in cache, then combine the blocks."""
-    origin = rows.first()
+    origin = rows.anchor()
     rows, (n, p), K = rows - origin, rows.shape, rows.n_classes
     sort = form == "by_class" and K > 1 and n * K * p * p > _SORT_ABOVE
 
@@ -101,16 +105,14 @@ def accumulate(rows: Rows, form: Form) -> Sums:
     if form != "diagonal":
         scatter = (scatter + scatter.mT) / 2
 
-    reach = abs(means).max(axis=0)
-    grain = (
-        4 * rows.resolution * (abs(origin.value) + reach) + 64 * jnp.finfo(rows.dtype).eps * reach
-    )
+    held = rows.resolution * abs(origin.value[None, :] + means)
+    grains = held + 64 * jnp.finfo(rows.dtype).eps * abs(means)
     return Sums(
         origin=origin,
         counts=counts.sum(axis=0),
         means=means,
         scatter=scatter,
-        grain=lax.stop_gradient(grain),
+        grains=lax.stop_gradient(grains),
     )
 
 

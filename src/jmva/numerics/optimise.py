@@ -38,7 +38,11 @@ def scale_by_newton(hessian: Callable[[jax.Array], jax.Array]) -> optax.Gradient
 
     def update(grad: jax.Array, _: NewtonState, x: jax.Array) -> tuple[jax.Array, NewtonState]:
         H = hessian(x)
-        ridge = 8 * jnp.finfo(x.dtype).eps * H.diagonal().max() * jnp.eye(x.size, dtype=x.dtype)
+        ridge = (
+            8
+            * jnp.finfo(x.dtype).eps
+            * jnp.diag(jnp.maximum(H.diagonal(), jnp.minimum(H.max(), 1)))
+        )
         factor = jnp.linalg.cholesky(H + ridge)
         # Without a factor there is no step, and the descent ends.
         direction = jnp.nan_to_num(cho_solve((factor, True), grad.ravel())).reshape(x.shape)

@@ -229,7 +229,7 @@ def _pca(data: Any, k: int, scale: bool, ddof: int, whiten: bool, solver: str) -
             flags
             | flag(Status.TOO_FEW_ROWS, n <= 1, count=n, needed=2)
             | flag(Status.NO_VARIANCE, constant.all())
-            | flag(Status.CONSTANT_COLUMN, constant & scale)
+            | flag(Status.CONSTANT_COLUMN, constant & (scale | (variances > 0)))
             | flag(Status.NOT_CONVERGED, ~converged)
         ).report(),
     )

@@ -1,6 +1,7 @@
 """Dividing rows at random, keeping the shares of the classes."""
 
 import math
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import jax
@@ -72,6 +73,11 @@ def read_folds(X: Data, sample: Sample, folds: Data, repeats: int, groups: Data,
     n, labels = sample.shape[0], sample.labels
     assert labels is not None
     repeats = options.integer("repeats", repeats)
+    if isinstance(folds, Iterator) or hasattr(folds, "get_n_splits") or _is_splits(folds):
+        raise FitError(
+            "folds must be a number, or a fold label for each row. To use scikit-learn's splits, "
+            "label the test rows of split j with j."
+        )
     if np.ndim(folds) > 0:
         if groups is not None:
             raise FitError("The fold labels already decide the folds. Leave groups out.")
@@ -91,6 +97,12 @@ def read_folds(X: Data, sample: Sample, folds: Data, repeats: int, groups: Data,
     order = _shuffled_within(strata, repeats, key)
     dealt = namespace(order).argsort(order, axis=1) % count
     return Folds(dealt, np.tile(np.bincount(np.arange(n) % count), (repeats, 1)))
+
+
+def _is_splits(folds: Data) -> bool:
+    return isinstance(folds, list) and any(
+        isinstance(pair, tuple) and np.ndim(pair[0]) for pair in folds[:1]
+    )
 
 
 def _given(X: Data, folds: Data, n: int, repeats: int) -> np.ndarray:

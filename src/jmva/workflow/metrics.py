@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from narwhals.stable.v2.dependencies import is_into_dataframe
@@ -141,7 +142,7 @@ def confusion(
 
     Args:
         y: The true labels.
-        predicted: The predicted labels.
+        predicted: The predicted labels. If they are traced, indices, as from `predict_index`.
         positive: The class whose precision, recall and so on are wanted. By default, all.
         weights: How many times each row was seen.
         n_classes: K, if both hold class indices; traced ones must.
@@ -150,8 +151,9 @@ def confusion(
         >>> float(jmva.confusion(list("BBMM"), list("BBBM"), positive="M").recall)
         0.5
     """
-    truth = read_labels(y, n_classes)
-    if isinstance(y, Labels) and is_traced(predicted) and not isinstance(predicted, Labels):
+    text = not is_traced(y) and is_traced(predicted) and np.asarray(y).dtype.kind not in "fiub"
+    truth = read_labels(y, None if text else n_classes)
+    if (text or isinstance(y, Labels)) and isinstance(predicted, jax.core.Tracer):
         calls = Labels(indices=predicted, classes=truth.classes)
     else:
         calls = read_labels(predicted, n_classes, "predicted")
@@ -179,7 +181,7 @@ def log_loss(y: Data, probabilities: Data, *, classes: Data = None, weights: Dat
     It is differentiable in `probabilities` and `weights`.
 
     Args:
-        y: The true labels. If they are traced, indices into the columns.
+        y: The true labels. Traced ones index the columns, unless `classes` gives numbers.
         probabilities: Shape (n, K); or for two classes (n,), those of the second.
         classes: The label of each column, such as `fit.classes`. By default, the names of a
             frame's columns if they are labels, and otherwise the classes of `y`.
@@ -195,6 +197,9 @@ def log_loss(y: Data, probabilities: Data, *, classes: Data = None, weights: Dat
     if P.shape[1] == 1:
         P = namespace(P).hstack([1 - P, P])
     (n, K), bare = P.shape, is_traced(y) and not isinstance(y, Labels)
+    if bare and classes is not None and np.asarray(classes).dtype.kind in "fiub":
+        matches = y[:, None] == np.asarray(classes)[None, :]
+        y = jnp.where(matches.any(axis=1), matches.argmax(axis=1), -1)
     truth = read_labels(y, K if bare else None)
     require_aligned(probabilities, y, n, len(truth), "probabilities", "y")
     if classes is None and is_into_dataframe(probabilities):

@@ -57,6 +57,7 @@ class Refit:
 
     model: Pipeline
     X: Data
+    y: Data
     sample: Sample
     labels: Labels
     folds: Folds
@@ -130,11 +131,18 @@ class Refit:
         return jax.tree.map(lambda *part: np.concatenate(part)[: sizes.size], *parts)
 
     def _one_at_a_time(self) -> Outcome:
+        if is_traced(self.folds):
+            raise FitError(
+                "This model cannot be compiled, so its folds cannot come from a traced y or key. "
+                "Close over them, or give fold labels."
+            )
         longest, jobs = int(self.folds.sizes.max()), range(self.folds.sizes.size)
         outcomes = []
         cautions: dict[str, list[int]] = {}
         for job in progress(jobs, "fold"):
             outcome, messages = self._alone(job)
+            if not is_traced(outcome) and np.isnan(outcome.log_proba).any():
+                raise FitError(f"{self._where([job])}: the fit failed; its probabilities are NaN.")
             for message in messages:
                 cautions.setdefault(message, []).append(job)
             rows = np.resize(np.arange(len(outcome.calls)), longest)
@@ -164,7 +172,9 @@ class Refit:
         train, test = np.flatnonzero(~held), np.flatnonzero(held)
         X = self.X if is_into_dataframe(self.X) else self.sample.table.values
         own = all(map(calling.is_builtin, self.model.steps))
-        y = self.labels[train] if own or is_traced(self.labels) else np.asarray(self.labels)[train]
+        y: Data = self.labels[train]
+        if not own and not is_traced(y):  # a plain array would lose the order of a categorical
+            y = np.asarray(y) if y.classes.order is None else take_rows(self.y, train)
         weights = self.sample.weights
         if weights is None and all(map(calling.takes_weights, self.model.steps)):
             weights = np.ones(len(held))

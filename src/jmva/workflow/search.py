@@ -84,6 +84,7 @@ def grid_search(
     positive: Any = None,
     costs: Data = None,
     weights: Data = None,
+    n_classes: int | None = None,
     key: Any = 0,
 ) -> GridSearch:
     """Cross-validate every combination of options on the same folds, and refit the best.
@@ -96,6 +97,7 @@ def grid_search(
             accepts it; where several do, write "logistic__alpha".
         metric: "log_loss", which is minimised; or "accuracy", "precision", "recall",
             "specificity" or "f1", of the `positive` class or else averaged over the classes.
+            A class that is there but never called has precision 0.
 
     Example:
         >>> X, y = jmva.datasets.iris()
@@ -103,20 +105,23 @@ def grid_search(
         {'shrinkage': 0.0}
     """
     metric = options.choice("metric", metric, METRICS)
-    sample = read_classified(X, y, weights=weights, n_classes=None)
+    sample = read_classified(X, y, weights=weights, n_classes=n_classes)
     plan = read_folds(X, sample, folds, repeats, groups, key)
     params = _combinations(grid)
     models = [pipeline(functools.partial(pipeline(fit), **candidate)) for candidate in params]
     fold_scores, errors = np.full((len(params), *plan.sizes.shape), np.nan), {}
     for j, model in enumerate(progress(models, "candidate")):
         try:
-            result = validate(model, X, sample, plan, positive, costs)
+            result = validate(model, X, y, sample, plan, positive, costs)
         except FitError as error:
             errors[j] = error
             continue
         if is_traced(result):
             raise FitError("grid_search picks options in Python, so it cannot be traced.")
-        rates = np.asarray(getattr(result, metric)).reshape(plan.sizes.size, -1)
+        rates = np.asarray(getattr(result, metric))
+        if metric == "precision":  # left out, a class that is never called would raise the mean
+            rates = np.where(np.isnan(rates), 0 * np.asarray(result.recall), rates)
+        rates = rates.reshape(plan.sizes.size, -1)
         fold_scores[j].flat = [spread(classes)[0] for classes in rates]
     if len(errors) == len(params):
         raise errors[0]
@@ -127,7 +132,7 @@ def grid_search(
         raise FitError(f"{metric} is undefined in every fold. Choose by another metric.")
     merit = np.round(-scores if metric == "log_loss" else scores, 12)
     best = int(np.argmax(merit == np.nanmax(merit)))
-    refitted = models[best](X, y, weights=weights)
+    refitted = models[best](X, y, weights=weights, n_classes=n_classes)
     return GridSearch(
         best_fit=refitted if isinstance(calling.unwrapped(fit), Pipeline) else refitted.steps[0],
         scores=scores,

@@ -6,6 +6,7 @@ from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any
 
 import jax
+import numpy as np
 
 from jmva.core.arrays import Data
 from jmva.core.errors import FitError, listing
@@ -34,7 +35,8 @@ def name_of(step: FitFunction) -> str:
 
 
 def is_builtin(step: FitFunction) -> bool:
-    return str(getattr(unwrapped(step), "__module__", "")).startswith("jmva.")
+    # Wrappers copy `__module__`, but not the globals.
+    return getattr(unwrapped(step), "__globals__", {}).get("__name__", "").startswith("jmva.")
 
 
 def recipe(steps: Sequence[FitFunction]) -> Hashable:
@@ -59,15 +61,26 @@ def call(step: FitFunction, X: Data, y: Data, weights: Data) -> Any:
     """Fit one step, which gets `y` if it has a parameter of that name or a second required one."""
     parameters = _parameters(step)
     required = [
-        p for p in parameters.values() if p.default is p.empty and p.kind < p.VAR_POSITIONAL
+        p.name for p in parameters.values() if p.default is p.empty and p.kind <= p.VAR_POSITIONAL
     ]
-    args = (X, y) if len(required) > 1 and required[1].name != "weights" else (X,)
+    spread = any(p.kind is p.VAR_POSITIONAL for p in parameters.values()) and y is not None
+    args = (X, y) if spread or required[1:2] not in ([], ["weights"]) else (X,)
     keywords = {"y": y} if len(args) == 1 and "y" in parameters else {}
-    if takes_weights(step):
-        keywords["weights"] = weights
-    elif weights is not None:
+    if (
+        weights is None
+        and "weights" in parameters
+        and parameters["weights"].default is inspect.Parameter.empty
+    ):
+        weights = np.ones(len(X))
+    if weights is None:
+        return step(*args, **keywords)
+    if not takes_weights(step):
         raise FitError(f"{name_of(step)} cannot take the weights. Give it a weights= parameter.")
-    return step(*args, **keywords)
+    if getattr(step, "keywords", {}).get("weights") is not None:
+        raise FitError(
+            f"{name_of(step)} has weights of its own. Pass them along with X and y instead."
+        )
+    return step(*args, **keywords, weights=weights)
 
 
 def with_options(steps: Sequence[FitFunction], options: Mapping[str, Any]) -> list[FitFunction]:

@@ -97,12 +97,12 @@ def cross_validate(
     """
     sample = read_classified(X, y, weights=weights, n_classes=n_classes)
     return validate(
-        fit, X, sample, read_folds(X, sample, folds, repeats, groups, key), positive, costs
+        fit, X, y, sample, read_folds(X, sample, folds, repeats, groups, key), positive, costs
     )
 
 
 def validate(
-    fit: FitFunction, X: Data, sample: Sample, folds: Folds, positive: Any, costs: Data
+    fit: FitFunction, X: Data, y: Data, sample: Sample, folds: Folds, positive: Any, costs: Data
 ) -> CrossValidation:
     """`cross_validate`, once its arguments have been read."""
     labels = sample.labels
@@ -111,7 +111,7 @@ def validate(
     positive = None if positive is None else classes.index(positive, "positive")
     if not is_traced(sample.table.values):
         sample.table.require_finite()
-    outcome = Refit(pipeline(fit), X, sample, labels, folds, options.costs(costs, classes)).run()
+    outcome = Refit(pipeline(fit), X, y, sample, labels, folds, options.costs(costs, classes)).run()
     weights = np.ones(len(labels)) if sample.weights is None else sample.weights
     result = CrossValidation(
         **_gather(outcome, labels.indices, weights, folds),
