@@ -183,7 +183,7 @@ CASES = {
     ),
     "multinomial, ill-conditioned": (
         10,
-        lambda: fitting(jmva.logistic, NEWTON_CG, *classes(50_000, 100, 10, mixing=1)),
+        lambda: fitting(jmva.logistic, CHOLESKY, *classes(50_000, 100, 10, mixing=1)),
     ),
     "5-NN, 50,000 × 32, 10,000 queries": (1.5, lambda: nearest(*classes(60_000, 32, 10), 10_000)),
     "MLP, 20,000 × 30, 20 epochs": (

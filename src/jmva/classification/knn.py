@@ -193,6 +193,12 @@ def _knn(rows: Rows, k: jax.Array, metric: Metric, capacity: int) -> KNN:
 def _neighbors(fit: KNN, Z: jax.Array) -> tuple[jax.Array, jax.Array]:
     used = (fit.weights > 0).astype(Z.dtype)
     index = nearest(fit.points, used, Z, fit.metric, fit.capacity, fit.votes)
-    distances = jax.vmap(jax.vmap(fit.metric, (None, 0)))(Z, fit.points[index])
+
+    def measure(pair: tuple[jax.Array, jax.Array]) -> jax.Array:
+        return jax.vmap(fit.metric, (None, 0))(pair[0], fit.points[pair[1]])
+
+    distances = lax.map(
+        measure, (Z, index), batch_size=max(1, PAIRS // (fit.capacity * Z.shape[1]))
+    )
     found = index < len(fit.points)
     return jnp.where(found, distances, jnp.inf), jnp.where(found, index, -1)

@@ -71,12 +71,12 @@ class Likelihood:
             MP, M = self.mixing.T @ P, self.mixing
             weights = jnp.einsum("ka,kb,kn->abn", M, M, P) - MP[:, None, :] * MP[None, :, :]
             A = self.whitener
-            Z = A @ block.X.T if A.ndim == 2 else A[:, None] * block.X.T
+            Z = jnp.inner(A, block.X) if A.ndim == 2 else A[:, None] * block.X.T
             Z = jnp.vstack([jnp.ones_like(Z[:1]), Z])
             left = (weights * block.w[None, None, :])[:, :, None, :] * Z[None, None]
-            return left.reshape(m * m * q, -1) @ Z.T
+            return jnp.inner(left.reshape(m * m * q, -1), Z)
 
-        H = self.rows.sum(curvature, size=max(64, 8 * BLOCK // (m * m * q))).reshape(m, m, q, q)
+        H = self.rows.sum(curvature, most=max(64, 2 * BLOCK // (m * m * q))).reshape(m, m, q, q)
         return H.transpose(0, 2, 1, 3).reshape(m * q, m * q) / self.total
 
     def penalty_hessian(self) -> jax.Array:
@@ -94,7 +94,7 @@ class Likelihood:
     def _log_proba(self, coefficients: tuple[jax.Array, jax.Array], X: jax.Array) -> jax.Array:
         intercepts, slopes = coefficients
         # Finite, so that rows of weight 0 in an absent class add 0 rather than NaN.
-        odds = jnp.where(self.present[:, None], slopes @ X.T + intercepts[:, None], -1e3)
+        odds = jnp.where(self.present[:, None], jnp.inner(slopes, X) + intercepts[:, None], -1e3)
         return jax.nn.log_softmax(jnp.vstack([jnp.zeros_like(odds[:1]), odds]), axis=0)
 
     def _misfit(self, coefficients: tuple[jax.Array, jax.Array], block: Block) -> jax.Array:

@@ -1,6 +1,7 @@
 """What LDA and logistic regression share: log odds that are linear in the columns."""
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 
 from jmva.core.arrays import Array, pytree
@@ -28,7 +29,7 @@ class LinearClassifier(Classifier):
         return at_origin - (self.coef * self.origin.value[..., None, :]).sum(axis=-1)
 
     def _log_scores(self, Z: jax.Array) -> jax.Array:
-        return self.slopes @ Z.T + self.biases[:, None]
+        return jnp.inner(self.slopes, Z) + self.biases[:, None]
 
     def _log_odds_table(self) -> str:
         first, *others = self._classes.labels

@@ -104,7 +104,9 @@ def _climb(model: Likelihood, theta: jax.Array, rarest: jax.Array) -> tuple[Posi
     elif d > _LARGEST_HESSIAN:
         end, converged, flat = _lbfgs(model, start, rarest, max_steps=5000, sample=n)
     else:
-        quick = _lbfgs(model, start, rarest, max_steps=60 + d // 8, sample=_SAMPLE)
+        quick = _lbfgs(
+            model, start, rarest, max_steps=60 + d // 8, sample=min(_SAMPLE, 2000 + 5 * d)
+        )
         doubtful = (~quick[1] | quick[2]) & jnp.isfinite(start.value)
         end, converged, flat = redo_if(doubtful, lambda: _newton(model, quick[0], rarest), quick)
     return end, converged, flat

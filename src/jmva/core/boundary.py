@@ -29,6 +29,7 @@ from jmva.core.tables import Table, read_table
 R = TypeVar("R", bound=Result)
 Kernel = Callable[..., Any]
 
+_APPLIED = 8192  # rows at once, since a kernel may make many numbers of each
 _CLOSURE = "closure"  # a static option that only tells programs apart, and reaches no kernel
 
 
@@ -231,7 +232,8 @@ def _applying(kernel: Kernel, data: tuple[Model, Rows], centre: bool, **options:
     unusable = model.report.failed | _any_nan(options)
 
     def block(Z: jax.Array) -> Any:
-        finite = jnp.isfinite(Z).all(axis=1)
+        # A product finds a NaN or an infinity several times faster than a test of each entry.
+        finite = jnp.isfinite(Z @ jnp.full(Z.shape[1], 2.0**-40, Z.dtype))
 
         def mark(part: jax.Array) -> jax.Array:
             bad = (unusable | ~finite).reshape(-1, *[1] * (part.ndim - 1))
@@ -239,7 +241,7 @@ def _applying(kernel: Kernel, data: tuple[Model, Rows], centre: bool, **options:
 
         return jax.tree.map(mark, kernel(model, Z, **options)), finite
 
-    out, finite = (rows - model.origin if centre else rows).map(block)
+    out, finite = (rows - model.origin if centre else rows).map(block, most=_APPLIED)
     return out, finite.all() | unusable
 
 

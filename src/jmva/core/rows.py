@@ -14,8 +14,10 @@ from jmva.core.buffers import Borrowed
 
 T = TypeVar("T")
 
-BLOCK = 200_000
+BLOCK = 600_000
 """Numbers in a block: enough to keep two cores busy, few enough to stay in their caches."""
+
+_MOST_ROWS = 32_768
 
 
 @pytree
@@ -120,24 +122,31 @@ class Rows:
         )
 
     def scan(
-        self, step: Callable[[T, Block], tuple[T, Any]], state: T, *, size: int = 0
+        self, step: Callable[[T, Block], tuple[T, Any]], state: T, *, most: int = _MOST_ROWS
     ) -> tuple[T, Any]:
-        """Run `lax.scan` over blocks of about `size` rows.
+        """Run `lax.scan` over blocks of at most `most` rows.
 
         The blocks are equal, so the last may overlap the one before; there it has weight 0.
         """
-        count, size = self._blocks(size)
+        count, size = self._blocks(most)
         if count == 1:
             state, out = step(state, self.whole())
             return state, jax.tree.map(lambda part: part[None], out)
-        fresh = jnp.arange(count)[:, None] * size
-        index = jnp.minimum(fresh, self.shape[0] - size) + jnp.arange(size)[None, :]
-        return self._scan(step, state, index, index >= fresh, consecutive=True)
+        fresh = jnp.arange(count) * size
+        starts = jnp.minimum(fresh, self.shape[0] - size)
+        index = starts[:, None] + jnp.arange(size)[None, :]
+
+        def read(rows: Rows, at: Any) -> tuple[Any, ...]:
+            start, fresh = at
+            w, y = (lax.dynamic_slice_in_dim(a, start, size) for a in (rows.weights, rows.labels))
+            return rows._slice(start, size), w, y, start + jnp.arange(size) >= fresh
+
+        return self._scan(step, state, index, read, (starts, fresh))
 
     def scan_classes(self, step: Callable[[T, Block], tuple[T, Any]], state: T) -> tuple[T, Any]:
         """Run `lax.scan` over blocks that each hold one class, filled up with weight 0."""
         n, K = self.shape[0], self.n_classes
-        size = min(self._blocks(0)[1], max(32, n // (4 * K)))
+        size = min(self._blocks(_MOST_ROWS)[1], max(32, n // (4 * K)))
         sizes = jnp.bincount(self.labels, length=K)
         needed, block = -(-sizes // size), jnp.arange(n // size + K)
         k = jnp.repeat(jnp.arange(K), needed, total_repeat_length=len(block))
@@ -145,11 +154,16 @@ class Rows:
         start = end - sizes[k] + (block - (jnp.cumsum(needed) - needed)[k]) * size
         position = start[:, None] + jnp.arange(size)[None, :]
         index = jnp.argsort(self.labels)[jnp.minimum(position, n - 1)]
-        return self._scan(step, state, index, position < end[:, None], consecutive=False)
 
-    def sum(self, function: Callable[[Block], T], *, size: int = 0) -> T:
+        def read(rows: Rows, at: Any) -> tuple[Any, ...]:
+            index, used = at
+            return rows.values[index], rows.weights[index], rows.labels[index], used
+
+        return self._scan(step, state, index, read, (index, position < end[:, None]))
+
+    def sum(self, function: Callable[[Block], T], *, most: int = _MOST_ROWS) -> T:
         """Add up `function(block)`, which must give nothing for rows of weight 0."""
-        count, size = self._blocks(size)
+        count, size = self._blocks(most)
         if count == 1:
             return function(self.whole())
         shapes = jax.eval_shape(lambda rows: function(rows._read(0, size)), self)
@@ -158,9 +172,9 @@ class Rows:
         def add(total: T, block: Block) -> tuple[T, None]:
             return jax.tree.map(jnp.add, total, function(block)), None
 
-        return self.scan(add, zero, size=size)[0]
+        return self.scan(add, zero, most=most)[0]
 
-    def map(self, function: Callable[[jax.Array], T], *, size: int = 0) -> T:
+    def map(self, function: Callable[[jax.Array], T], *, most: int = _MOST_ROWS) -> T:
         """Apply a function that gives one result for each row."""
         n = self.shape[0]
 
@@ -168,30 +182,30 @@ class Rows:
             full = parts[:-1].reshape(-1, *parts.shape[2:])
             return jnp.concatenate([full, parts[-1, len(full) - n :]])
 
-        _, parts = self.scan(lambda _, block: (None, function(block.X)), None, size=size)
+        _, parts = self.scan(lambda _, block: (None, function(block.X)), None, most=most)
         return jax.tree.map(join, parts)
 
-    def _blocks(self, size: int) -> tuple[int, int]:
+    def _blocks(self, most: int) -> tuple[int, int]:
         n, p = self.shape
         # Fewer than a few hundred rows would starve the matrix products of wide data.
-        count = -(-n // (size or min(max(BLOCK // p, 400), 8192)))
+        count = -(-n // min(max(BLOCK // p, 400), most))
         size = -(-n // count)
         return -(-n // size), size
 
-    def _scan(self, step: Any, state: Any, index: Array, used: Array, consecutive: bool) -> Any:
+    def _scan(self, step: Any, state: Any, index: Array, read: Any, places: Any) -> Any:
+        """Scan the blocks of rows `index`, which `read` fetches from their `places`."""
         # Reading inside the loop needs no copy, but its transpose would touch all n rows for
         # every block. So derivatives come from blocks that are gathered beforehand.
         frozen = lax.stop_gradient(self)
         twins = None if isinstance(self.values, Borrowed) else self.values[index]
 
-        def read(state: Any, block: Any) -> Any:
-            rows, twin, w, y = block
-            X = frozen._slice(rows[0], len(rows)) if consecutive else frozen.values[rows]
-            return step(
-                state, self._block(X if twin is None else with_derivative_of(X, twin), w, y)
-            )
+        def visit(state: Any, block: Any) -> Any:
+            place, twin, weights = block
+            X, w, y, used = read(frozen, place)
+            X = X if twin is None else with_derivative_of(X, twin)
+            return step(state, self._block(X, with_derivative_of(w, weights) * used, y))
 
-        return lax.scan(read, state, (index, twins, self.weights[index] * used, self.labels[index]))
+        return lax.scan(visit, state, (places, twins, self.weights[index]))
 
     def _slice(self, start: Any, size: int) -> jax.Array:
         if isinstance(self.values, Borrowed):

@@ -72,7 +72,7 @@ class Sums:
 
 
 def accumulate(rows: Rows, form: Form) -> Sums:
-    """Centre each block on its own class means while it is in cache, then combine the blocks."""
+    """Centre each block near its own class means while it is in cache, then combine the blocks."""
     origin = rows.anchor()
     rows, (n, p), K = rows - origin, rows.shape, rows.n_classes
     sort = form == "by_class" and K > 1 and n * K * p * p > _SORT_ABOVE
@@ -80,26 +80,29 @@ def accumulate(rows: Rows, form: Form) -> Sums:
     def add(scatter: jax.Array, block: Block) -> tuple[jax.Array, tuple[jax.Array, ...]]:
         members = jax.nn.one_hot(block.y, K, dtype=rows.dtype, axis=0)
         weighted = members * block.w[None, :]
-        counts, totals = weighted.sum(axis=1), weighted @ block.X
-        pivots = lax.stop_gradient(ratio(totals, counts[:, None]))
+        # Any pivot near the mean will do, and a few rows give one without a pass over the block.
+        stride = 16 if K == 1 and len(block.w) > 1024 else 1
+        some = weighted[:, ::stride]
+        pivots = lax.stop_gradient(ratio(some @ block.X[::stride], some.sum(axis=1, keepdims=True)))
         D = block.X - (pivots if K == 1 else pivots[block.y])
         if form == "diagonal":
-            scatter += block.w @ D**2
-        elif sort:
-            scatter = scatter.at[block.y[0]].add(gram(D, block.w, rows.unweighted))
+            return scatter + block.w @ D**2, (weighted.sum(axis=1), weighted @ D, pivots)
+        left, right = gram_factors(D, block.w, rows.unweighted)
+        if sort:
+            scatter = scatter.at[block.y[0]].add(left @ right)
         elif form == "pooled" or K == 1:
-            scatter += gram(D, block.w, rows.unweighted).reshape(scatter.shape)
+            scatter += (left @ right).reshape(scatter.shape)
         else:
-            scatter += (weighted[:, None, :] * D.T[None]) @ D
-        return scatter, (counts, totals, pivots)
+            scatter += (members[:, None, :] * left[None]) @ right
+        return scatter, (weighted.sum(axis=1), (left @ members.T).T, pivots)
 
     empty = jnp.zeros({"diagonal": (p,), "pooled": (p, p), "by_class": (K, p, p)}[form], rows.dtype)
-    scatter, (counts, totals, pivots) = (rows.scan_classes if sort else rows.scan)(add, empty)
+    scan = rows.scan_classes if sort else rows.scan
+    scatter, (counts, residuals, pivots) = scan(add, empty)
 
-    means = ratio(totals.sum(axis=0), counts.sum(axis=0)[:, None])
+    totals = jnp.sum(counts[..., None] * pivots + residuals, axis=0)
+    means = ratio(totals, counts.sum(axis=0)[:, None])
     gaps = pivots - means[None]
-    # The residuals are only rounding, but they carry the derivative that the pivots lack.
-    residuals = totals - counts[..., None] * pivots
     product = {"diagonal": "bkp,bkp->p", "pooled": "bkp,bkq->pq", "by_class": "bkp,bkq->kpq"}[form]
     scatter += jnp.einsum(product, gaps, counts[..., None] * gaps + 2 * residuals)
     if form != "diagonal":
@@ -125,11 +128,11 @@ def class_counts(rows: Rows) -> jax.Array:
     return jnp.bincount(rows.labels, rows.weights, length=rows.n_classes)
 
 
-def gram(X: jax.Array, w: jax.Array, unweighted: bool) -> jax.Array:
-    """X' diag(w) X."""
+def gram_factors(X: jax.Array, w: jax.Array, unweighted: bool) -> tuple[jax.Array, jax.Array]:
+    """X' diag(w) and X, laid out so that their product is fast."""
     # XLA's CPU product is up to twice as fast when both sides have the summed axis last.
     left = lax.optimization_barrier((X * w[:, None]).T)
-    return left @ (left if unweighted else lax.optimization_barrier(X.T)).T
+    return left, (left if unweighted else lax.optimization_barrier(X.T)).T
 
 
 def diagonal(S: Array) -> Array:

@@ -25,22 +25,29 @@ def nearest(
     screenable = metric in (euclidean, sqeuclidean)
     metric = sqeuclidean if screenable else metric
 
+    columns = lax.optimization_barrier(points.T)  # so that sums over a row run along vectors
+
     def search(query: jax.Array) -> jax.Array:
-        distances = distances_to(points, weights, query, metric)
+        distances = distances_to(columns.T, weights, query, metric)
         least, index = _smallest(_grouped(distances, count, jnp.inf)[None], count, _by_argmin)
         return jnp.where(least[0] < jnp.inf, index[0], len(points))
 
     if not screenable:
         return in_batches(jax.vmap(search), queries, PAIRS // points.size)
 
-    floors, candidates = _screen(points, weights, queries, count)
-    exact = jax.vmap(jax.vmap(sqeuclidean, (0, None)))(points[candidates], queries)
-    exact = jnp.where(floors < jnp.inf, exact, jnp.inf)
-    exact, index = lax.sort((exact, candidates), num_keys=2)
-    # No other point is nearer than the last candidate's floor.
-    certain = exact < floors[:, -1:]
-    proven = jnp.sum(weights[index] * certain, axis=1) >= enough
-    index = jnp.where(exact < jnp.inf, index, len(points))
+    screen = _screener(points, weights, count)
+
+    def prove(queries: jax.Array) -> tuple[jax.Array, jax.Array]:
+        floors, candidates = screen(queries)
+        exact = jax.vmap(jax.vmap(sqeuclidean, (0, None)))(points[candidates], queries)
+        exact, index = lax.sort(
+            (jnp.where(floors < jnp.inf, exact, jnp.inf), candidates), num_keys=2
+        )
+        # No other point is nearer than the last candidate's floor.
+        proven = jnp.sum(weights[index] * (exact < floors[:, -1:]), axis=1) >= enough
+        return jnp.where(exact < jnp.inf, index, len(points)), proven
+
+    index, proven = in_batches(prove, queries, PAIRS // max(len(points), 4 * count * len(columns)))
 
     def mend(state: tuple[jax.Array, jax.Array]) -> tuple[jax.Array, jax.Array]:
         index, proven = state
@@ -53,7 +60,7 @@ def nearest(
 
 def distances_to(points: Any, weights: Array, query: jax.Array, metric: Metric) -> jax.Array:
     """The distance from a row to each point, infinite if the point has no weight."""
-    return jnp.where(weights > 0, jax.vmap(metric, (None, 0))(query, points), jnp.inf)
+    return jnp.where(weights > 0, jax.vmap(metric, (None, 1))(query, points.T), jnp.inf)
 
 
 def in_batches(function: Callable[[jax.Array], Any], rows: jax.Array, size: int) -> Any:
@@ -66,10 +73,8 @@ def in_batches(function: Callable[[jax.Array], Any], rows: jax.Array, size: int)
     return jax.tree.map(lambda out: out.reshape(-1, *out.shape[2:])[:m], lax.map(function, batches))
 
 
-def _screen(
-    points: Array, weights: Array, queries: jax.Array, count: int
-) -> tuple[jax.Array, jax.Array]:
-    """The `count` least floors under the squared distances, and their points, found in float32.
+def _screener(points: Array, weights: Array, count: int) -> Callable[[jax.Array], Any]:
+    """Finds, in float32, the `count` least floors under the squared distances, and their points.
 
     A floor is (1 - γ)(|x|² + |q|²) - 2x'q, with γ large enough to cover all the rounding.
     """
@@ -77,7 +82,7 @@ def _screen(
     centre = (used.astype(points.dtype) @ points / used.sum())[None, :]
     X = jnp.where(used[:, None], points - centre, 0)
     unit = jnp.maximum(abs(X).max(), jnp.finfo(X.dtype).tiny)
-    X, Q = X / unit, (queries - centre) / unit
+    X = X / unit
     shrink = 1 - 2 * (X.shape[1] + 8) * float(jnp.finfo(jnp.float32).eps)
     far = 1e30  # finite, since the product would make NaN of an infinity
 
@@ -86,16 +91,17 @@ def _screen(
     table = _grouped(table.astype(jnp.float32), count, filler)
     flat = table.reshape(len(table), -1)
 
-    def best(Q: jax.Array) -> tuple[jax.Array, jax.Array]:
-        return _smallest((Q @ flat).reshape(len(Q), *table.shape[1:]), count, _by_top_k)
+    def screen(queries: jax.Array) -> tuple[jax.Array, jax.Array]:
+        Q = (queries - centre) / unit
+        scores = jnp.pad(Q.astype(jnp.float32), ((0, 0), (0, 1)), constant_values=1) @ flat
+        scores, index = _smallest(scores.reshape(len(Q), *table.shape[1:]), count, _by_top_k)
+        # The last term covers squares that underflow in float32.
+        floors = (scores + shrink * jnp.sum(Q**2, axis=1, keepdims=True) - 1e-30) * unit**2
+        overflow = abs(Q).max(axis=1, keepdims=True) > 1e15
+        floors = jnp.where(overflow, -jnp.inf, jnp.where(scores < far / 2, floors, jnp.inf))
+        return floors, jnp.minimum(index, len(points) - 1)
 
-    extended = jnp.pad(Q.astype(jnp.float32), ((0, 0), (0, 1)), constant_values=1)
-    scores, index = in_batches(best, extended, PAIRS // len(points))
-    # The last term covers squares that underflow in float32.
-    floors = (scores + shrink * jnp.sum(Q**2, axis=1, keepdims=True) - 1e-30) * unit**2
-    overflow = abs(Q).max(axis=1, keepdims=True) > 1e15
-    floors = jnp.where(overflow, -jnp.inf, jnp.where(scores < far / 2, floors, jnp.inf))
-    return floors, jnp.minimum(index, len(points) - 1)
+    return screen
 
 
 def _grouped(values: jax.Array, count: int, filler: Any) -> jax.Array:

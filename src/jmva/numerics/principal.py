@@ -11,7 +11,7 @@ from jmva.core.rows import Block, Rows
 from jmva.numerics.control import redo_if
 from jmva.numerics.eigen import Axes, decompose, decompose_wide
 from jmva.numerics.lagrangian import ascend, width
-from jmva.numerics.moments import gram
+from jmva.numerics.moments import gram_factors
 
 SOLVERS = ("auto", "lagrangian", "eigh")
 
@@ -40,7 +40,7 @@ class Covariance:
         if n < p:
             X, w, _ = self.rows.whole()
             return decompose_wide(jnp.sqrt(w)[:, None] * X * self.factor[None, :], k)
-        scatter = self.rows.sum(lambda block: gram(block.X, block.w, self.rows.unweighted))
+        scatter = self.rows.sum(lambda b: jnp.matmul(*gram_factors(b.X, b.w, self.rows.unweighted)))
         return decompose(self.factor[:, None] * scatter * self.factor[None, :], k).first(k)
 
 
