@@ -19,7 +19,7 @@ import psutil
 from cases import CASES
 from sklearn.exceptions import ConvergenceWarning
 
-ROUNDS = 7  # fewer, down to two, once a case has taken eight seconds
+ROUNDS = 9  # fewer, down to two, once a case has taken five seconds
 HEADINGS = "case|jmva, ms|peer, ms|ratio|floor|quality: jmva, peer|first call, s|extra MB|input MB"
 
 
@@ -58,7 +58,7 @@ def row(name):
     first, result = timed(race.ours)
     qualities = ", ".join(f"{race.quality(r):.6g}" for r in (result, race.peer()))
     turns = []
-    while len(turns) < 2 or (len(turns) < ROUNDS and sum(map(sum, turns)) < 8):
+    while len(turns) < 2 or (len(turns) < ROUNDS and sum(map(sum, turns)) < 5):
         turns.append((turn(race.ours), turn(race.peer)))
     ours, peer = (1000 * statistics.median(side) for side in zip(*turns, strict=True))
     return [
