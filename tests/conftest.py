@@ -7,10 +7,11 @@ from hypothesis import settings
 
 import jmva
 
-# Most of the suite's time is compilation, which this halves. `XLA_FLAGS= pytest` turns it off.
-os.environ.setdefault(
-    "XLA_FLAGS", "--xla_backend_optimization_level=0 --xla_cpu_parallel_codegen_split_count=1"
-)
+# Most of the suite's time is compilation, which these halve. `XLA_FLAGS= pytest` turns them off.
+QUICK = "--xla_backend_optimization_level=0 --xla_cpu_parallel_codegen_split_count=1"
+if jax.__version_info__ < (0, 11):
+    QUICK += " --xla_cpu_use_fusion_emitters=false"
+os.environ.setdefault("XLA_FLAGS", QUICK)
 jax.config.update("jax_numpy_rank_promotion", "raise")
 matplotlib.use("agg")
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=30, database=None)

@@ -51,8 +51,10 @@ class Result:
         parts = self._shape()
         if self.status.shape:
             parts["batch"] = self.status.shape
-        if not is_traced(self) and (code := np.bitwise_or.reduce(np.ravel(self.status))):
-            parts["status"] = Status(int(code)).name
+        if not is_traced(self):
+            codes = np.ravel(self.status)
+            if causes := int(np.bitwise_or.reduce(codes & -codes)):
+                parts["status"] = Status(causes).name
         listed = [f"{name}={value}" for name, value in parts.items()] + ["traced"] * is_traced(self)
         return f"{type(self).__name__}({', '.join(listed)})"
 

@@ -4,9 +4,8 @@ import dataclasses
 import functools
 import os
 import warnings
-from collections.abc import Hashable
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, NamedTuple
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -14,37 +13,22 @@ import numpy as np
 from jax import lax
 from narwhals.stable.v2.dependencies import is_into_dataframe
 
-from jmva.core.arrays import Array, Data, is_traced, logarithm, namespace
+from jmva.core.arrays import Array, Data, is_traced, namespace
 from jmva.core.errors import FitError, FitWarning, ShapeDependsOnData, warn
 from jmva.core.labels import Labels
-from jmva.core.names import Classes, Names
 from jmva.core.precision import Precision
 from jmva.core.progress import progress
-from jmva.core.rows import Point
 from jmva.core.sample import Sample
-from jmva.core.staging import Staged, stage
-from jmva.core.status import Report, Status, first_trouble
-from jmva.core.tables import Rounding, Table, take_rows
+from jmva.core.staging import Staged
+from jmva.core.status import Status
+from jmva.core.tables import take_rows
 from jmva.workflow import steps as calling
+from jmva.workflow.assess import Outcome, assess, stage_assess
 from jmva.workflow.folds import Folds
-from jmva.workflow.pipeline import Pipeline, results_in
+from jmva.workflow.pipeline import Pipeline
 
 _BATCH = 250_000  # numbers of training data in one call; more would gain no speed
 _MEMORY = 50_000_000  # numbers of data in all the folds under way; each makes a few copies
-
-
-class Outcome(NamedTuple):
-    """A fold's calls on its held-out rows, which are padded to the size of the largest fold."""
-
-    calls: Any
-    log_proba: Any
-    reports: list[Report]
-
-    @property
-    def report(self) -> Report:
-        """For a stack of outcomes, the report of each fold's first troubled step."""
-        steps = jax.tree.map(lambda *part: namespace(*part).stack(part), *self.reports)
-        return first_trouble(steps)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -65,16 +49,13 @@ class Refit:
 
     def run(self) -> Outcome:
         """The outcome of every fold, stacked along a leading axis."""
-        steps = self.model.steps
-        if all(map(calling.takes_weights, steps)):
+        if self._weighted:
             try:
                 precision, staged = self._staged()
             except Exception as error:
                 # A user's function may be NumPy's or scikit-learn's. If it is merely wrong, it
                 # fails again below, with plainer arguments.
-                if not isinstance(error, ShapeDependsOnData) and all(
-                    map(calling.is_builtin, steps)
-                ):
+                if self._own and not isinstance(error, ShapeDependsOnData):
                     raise
             else:
                 outcome = self._compiled(precision, staged)
@@ -83,23 +64,28 @@ class Refit:
                 return outcome
         return self._one_at_a_time()
 
-    def _staged(self) -> tuple[Precision, Staged]:
-        precision = Precision.of(
-            self.sample.table.values, self.labels, self.folds, self.sample.weights
-        )
-        staged = self._stage(precision)
-        if precision.on_host and is_traced(staged):
-            precision = Precision.of((), staged)
-            staged = self._stage(precision)
-        return precision, staged
+    @property
+    def _own(self) -> bool:
+        return all(map(calling.is_builtin, self.model.steps))
 
-    def _stage(self, precision: Precision) -> Staged:
-        (n, p), sizes = self.sample.shape, self.folds.sizes
-        shapes = n - int(sizes.min()), int(sizes.max()), p
-        # Tracing takes as long as a small study. jmva's own steps read no outside variables.
-        recipe = None if self.costs is not None else calling.recipe(self.model.steps)
-        task = _Task(self.model, self.costs, recipe, self.sample.names, shapes, precision)
-        return (_trace if recipe is None else _remembered_trace)(task)
+    @property
+    def _weighted(self) -> bool:
+        return all(map(calling.takes_weights, self.model.steps))
+
+    @property
+    def _lengths(self) -> tuple[int, int]:
+        """The most training rows and the most test rows in any fold."""
+        return len(self.labels) - int(self.folds.sizes.min()), int(self.folds.sizes.max())
+
+    def _staged(self) -> tuple[Precision, Staged]:
+        sample, shapes = self.sample, (*self._lengths, self.sample.shape[1])
+        stage = functools.partial(stage_assess, self.model, self.costs, sample.names, shapes)
+        precision = Precision.of(sample.table.values, self.labels, self.folds, sample.weights)
+        staged = stage(precision)
+        if precision.on_host and is_traced(staged):  # the model hides a tracer
+            precision = Precision.of((), staged)
+            staged = stage(precision)
+        return precision, staged
 
     def _compiled(self, precision: Precision, staged: Staged) -> Outcome:
         (n, p), sizes = self.sample.shape, self.folds.sizes
@@ -108,12 +94,11 @@ class Refit:
         data = values.astype(precision.dtype), self.labels.indices, weights, rounding
         with precision.scope():
             data, folds = jax.device_put(precision.cast((data, self.folds.labels)))
-        lengths = n - int(sizes.min()), int(sizes.max())
 
         def run(jobs: np.ndarray) -> Outcome:
             with precision.scope():
                 return precision.deliver(
-                    _run(staged, data, folds, *divmod(jobs, sizes.shape[1]), lengths)
+                    _run(staged, data, folds, *divmod(jobs, sizes.shape[1]), self._lengths)
                 )
 
         if not precision.on_host:
@@ -136,7 +121,7 @@ class Refit:
                 "This model cannot be compiled, so its folds cannot come from a traced y or key. "
                 "Close over them, or give fold labels."
             )
-        longest, jobs = int(self.folds.sizes.max()), range(self.folds.sizes.size)
+        (_, longest), jobs = self._lengths, range(self.folds.sizes.size)
         outcomes = []
         cautions: dict[str, list[int]] = {}
         for job in progress(jobs, "fold"):
@@ -171,17 +156,18 @@ class Refit:
         held = np.asarray(self.folds.labels[repeat]) == fold
         train, test = np.flatnonzero(~held), np.flatnonzero(held)
         X = self.X if is_into_dataframe(self.X) else self.sample.table.values
-        own = all(map(calling.is_builtin, self.model.steps))
         y: Data = self.labels[train]
-        if not own and not is_traced(y):  # a plain array would lose the order of a categorical
+        if not self._own and not is_traced(
+            y
+        ):  # a plain array would lose the order of a categorical
             y = np.asarray(y) if y.classes.order is None else take_rows(self.y, train)
         weights = self.sample.weights
-        if weights is None and all(map(calling.takes_weights, self.model.steps)):
+        if weights is None and self._weighted:
             weights = np.ones(len(held))
         with warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("always", FitWarning)
             try:
-                outcome = _assess(
+                outcome = assess(
                     self.model,
                     self.labels.classes,
                     self.costs,
@@ -208,96 +194,6 @@ class Refit:
         )
 
 
-@dataclasses.dataclass(frozen=True)
-class _Task:
-    """All that the trace of one fold depends on."""
-
-    model: Pipeline = dataclasses.field(compare=False)
-    costs: Array | None = dataclasses.field(compare=False)
-    recipe: Hashable
-    names: Names
-    shapes: tuple[int, int, int]
-    precision: Precision
-
-
-def _trace(task: _Task) -> Staged:
-    (n, m, p), classes, dtype = task.shapes, task.names.classes, task.precision.dtype
-    assert classes is not None
-
-    def rows(values: jax.Array, rounding: Rounding) -> Data:
-        own = calling.is_builtin(task.model.steps[0])
-        return (
-            Table(values, task.names.columns, rounding) if own else rounding.shift.restore(values)
-        )
-
-    def assess(train: Any, y: Any, weights: Any, test: Any, rounding: Rounding) -> Outcome:
-        labels = Labels(indices=y, classes=classes)
-        return _assess(
-            task.model,
-            classes,
-            task.costs,
-            rows(train, rounding),
-            labels,
-            weights,
-            rows(test, rounding),
-        )
-
-    row: Any
-    scalar: Any
-    train, weights, test, row, scalar = (
-        jax.ShapeDtypeStruct(shape, dtype) for shape in [(n, p), (n,), (m, p), (p,), ()]
-    )
-    with task.precision.scope():
-        y = jax.ShapeDtypeStruct((n,), np.int32)
-        return stage(assess, train, y, weights, test, Rounding(Point(high=row, low=row), scalar))
-
-
-_remembered_trace = functools.lru_cache(64)(_trace)
-
-
-def _assess(
-    model: Pipeline,
-    classes: Classes,
-    costs: Array | None,
-    train: Data,
-    y: Data,
-    weights: Array | None,
-    test: Data,
-) -> Outcome:
-    fit = model(train, y, weights=weights)
-    last = fit.steps[-1]
-    if not hasattr(last, "predict_proba"):
-        raise FitError(f"{last!r:.80} has no predict_proba. End the model with a classifier.")
-    own = getattr(last, "classes", getattr(last, "classes_", None))
-    own = classes if own is None else Classes.of(np.asarray(own))
-    places = np.array([classes.index(label, "The fit") for label in own.labels])
-    if hasattr(last, "classify"):
-        index, log_proba = fit.classify(
-            test, costs=None if costs is None else costs[np.ix_(places, places)]
-        )
-    else:
-        P = fit.predict_proba(test)
-        P = namespace(P).asarray(P)
-        index = (
-            P.argmax(axis=1)
-            if costs is None
-            else (P @ costs[np.ix_(places, places)]).argmin(axis=1)
-        )
-        log_proba = logarithm(P)
-    if log_proba.shape[1] != len(own):
-        raise FitError(
-            f"The fit gave {log_proba.shape[1]} probabilities a row for {len(own)} classes. "
-            "Give its result a `classes` attribute that labels them."
-        )
-    if own.labels != classes.labels:
-        xp = namespace(index, log_proba)
-        columns = [own.labels.index(c) if c in own.labels else -1 for c in classes.labels]
-        log_proba = xp.where(np.array([columns]) < 0, -np.inf, log_proba[:, columns])
-        index = xp.asarray(places)[index]
-    reports = [result.report for result in results_in(fit)]
-    return Outcome(index, log_proba, reports or [Report.of(Status.OK, False)])
-
-
 @jax.jit(static_argnums=5)
 def _run(
     staged: Staged, data: Any, labels: Array, repeats: Array, folds: Array, lengths: tuple[int, int]
@@ -309,9 +205,9 @@ def _run(
         slots, count = jnp.arange(length), mask.sum()
         return jnp.flatnonzero(mask, size=length)[slots % count], slots < count
 
-    def assess(job: tuple[jax.Array, jax.Array]) -> Outcome:
+    def fold(job: tuple[jax.Array, jax.Array]) -> Outcome:
         held = labels[job[0]] == job[1]
         (train, real), (test, _) = members(~held, lengths[0]), members(held, lengths[1])
         return staged(values[train], y[train], weights[train] * real, values[test], rounding)
 
-    return lax.map(assess, (repeats, folds))
+    return lax.map(fold, (repeats, folds))

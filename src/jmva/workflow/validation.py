@@ -54,7 +54,9 @@ class CrossValidation(Confusion):
             f"{title}: {plural(round(float(matrix.sum()), 6), 'row')}",
             table("Over the folds", cells, [*rows, "log loss"], ["mean", "std. dev."]),
             *[note] * bool(undefined),
-            table("Confusion in an average repeat (truth in rows)", matrix, labels, labels),
+            table(
+                "Confusion in an average repeat (truth in rows)", matrix, labels, labels, digits=1
+            ),
         ]
 
 
