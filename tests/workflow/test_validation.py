@@ -131,7 +131,7 @@ def test_the_summary(cancer):
     text = str(jmva.cross_validate(jmva.majority, *cancer, repeats=2, positive="M"))
     assert "5-fold cross-validation, 2 repeats: 569 rows" in text
     assert "precision of M    undefined  undefined" in text
-    assert "M  212  0" in text
+    assert "M  212.0  0.0" in text
 
 
 def test_folds_that_run_alone_keep_a_categoricals_order():

@@ -6,6 +6,7 @@ from typing import Any
 
 import jax
 from jax import lax
+from jax.flatten_util import ravel_pytree
 
 
 @functools.partial(jax.custom_jvp, nondiff_argnums=(0, 1))
@@ -32,10 +33,18 @@ def _(condition: Any, solve: Any, primals: Any, tangents: Any) -> tuple[Any, Any
     with jax.default_matmul_precision("highest"):
         _, push = jax.jvp(lambda problem: condition(x, problem), (problem,), (tangents[1],))
 
-        def jacobian(v: Any) -> Any:
-            return jax.jvp(lambda x: condition(x, problem), (x,), (v,))[1]
+        # One vector, because JAX 0.10 cannot transpose a solve whose right side is partly constant.
+        push, unflatten = ravel_pytree(push)
 
-        back = lax.custom_linear_solve(
-            jacobian, push, lambda J, b: solve(J, b, lax.stop_gradient(hint)), symmetric=True
-        )
-    return x, jax.tree.map(lax.neg, back)
+        def jacobian(v: jax.Array) -> jax.Array:
+            return ravel_pytree(jax.jvp(lambda x: condition(x, problem), (x,), (unflatten(v),))[1])[
+                0
+            ]
+
+        def invert(J: Any, b: jax.Array) -> jax.Array:
+            def shaped(v: Any) -> Any:
+                return unflatten(J(ravel_pytree(v)[0]))
+
+            return ravel_pytree(solve(shaped, unflatten(b), lax.stop_gradient(hint)))[0]
+
+        return x, unflatten(-lax.custom_linear_solve(jacobian, push, invert, symmetric=True))

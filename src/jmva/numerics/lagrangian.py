@@ -81,7 +81,7 @@ def ascend(S: Symmetric, sizes: Array, k: int, max_steps: int) -> tuple[Axes, ja
         lead = jnp.maximum(values - values[-1], 1e-3 * values)
         noise = jnp.outer(deviations, deviations @ abs(state.basis[:, :m]))
         allowed = (
-            rounding(dtype) ** 0.8 * lead[None, :] / p**0.5 + 16 * jnp.finfo(dtype).eps * noise
+            rounding(dtype) * lead[None, :] / p**0.5 + 16 * jnp.finfo(dtype).eps * noise
         )
         return (abs(slope) > allowed)[:, :k].any()
 

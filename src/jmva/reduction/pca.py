@@ -204,13 +204,13 @@ def _pca(data: Any, k: int, scale: bool, ddof: int, whiten: bool, solver: str) -
     deviations, constant = column_scale(variances, sums.grain)
     divisor = deviations if scale else jnp.ones_like(deviations)
     # A column that varies by rounding alone is left out. An exact constant keeps its derivative.
-    factor = ~(constant & (variances > 0)) / divisor / jnp.sqrt(n - ddof)
+    factor = ~(constant & (variances > 0)) / divisor
 
     S: Any
     if streamed:
-        S = Covariance(rows=data - origin, factor=factor)
+        S = Covariance(rows=data - origin, factor=factor / jnp.sqrt(n - ddof))
     else:
-        S = factor[:, None] * sums.total * factor[None, :]
+        S = factor[:, None] * sums.total * factor[None, :] / (n - ddof)
     sizes = variances * ~constant / divisor**2
     axes, converged = principal_axes(S, sizes, k, solver)
     values, W = eigen.leading(S, axes, k, sizes)
