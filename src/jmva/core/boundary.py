@@ -198,7 +198,9 @@ def _compiled(role: Kernel, kernel: Kernel) -> Kernel:
     def program(inputs: Any, fixed: Any) -> Any:
         packed, static = isinstance(inputs, Packed), {k: x for k, x in fixed if k != _CLOSURE}
         data, arrays = unpack(inputs) if packed else inputs
-        with jax.default_matmul_precision("highest"):  # or a GPU rounds products to three digits
+        # Unasked, a GPU rounds float32 products to three digits. Host data is in float64, where
+        # asking gains nothing and slows the CPU's products with a vector.
+        with jax.default_matmul_precision("default" if packed else "highest"):
             outputs = role(kernel, data, **{name: x[0] for name, x in arrays.items()}, **static)
         return pack(outputs) if packed else outputs
 
