@@ -80,9 +80,7 @@ def ascend(S: Symmetric, sizes: Array, k: int, max_steps: int) -> tuple[Axes, ja
         # An axis errs by about its slope over its lead on the eigenvalues that are not climbing.
         lead = jnp.maximum(values - values[-1], 1e-3 * values)
         noise = jnp.outer(deviations, deviations @ abs(state.basis[:, :m]))
-        allowed = (
-            rounding(dtype) * lead[None, :] / p**0.5 + 16 * jnp.finfo(dtype).eps * noise
-        )
+        allowed = rounding(dtype) * lead[None, :] / p**0.5 + 16 * jnp.finfo(dtype).eps * noise
         return (abs(slope) > allowed)[:, :k].any()
 
     def maximise(basis: jax.Array, product: jax.Array, steps: Any) -> _Climb:
