@@ -1,6 +1,7 @@
 """The penalised multinomial likelihood, in coordinates where its Hessian is near the identity."""
 
 import dataclasses
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -31,7 +32,7 @@ class Likelihood:
     mixing: Array
     whitener: Array
 
-    def coefficients(self, theta: jax.Array) -> tuple[jax.Array, jax.Array]:
+    def coefficients(self, theta: jax.Array) -> tuple[Any, Any]:
         """Intercepts (K - 1,) and slopes (K - 1, p)."""
         B, A = self.mixing @ theta, self.whitener
         return B[:, 0], B[:, 1:] @ A if A.ndim == 2 else B[:, 1:] * A[None, :]
