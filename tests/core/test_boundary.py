@@ -1,5 +1,6 @@
 """Precision, status and compilation."""
 
+import mmap
 import subprocess
 import sys
 from functools import partial
@@ -149,13 +150,14 @@ def test_similar_row_counts_and_new_options_share_a_program(compilations):
 def test_large_arrays_are_read_in_place_at_any_address(order, dtype, compilations):
     n, p = 30_011, 19
     X, y = blobs(n, p, 4)
-    store = np.zeros(n * p + 16, dtype)
+    # Mapped memory starts on a page, so the matrix does not end by chance at the edge of one.
+    store = np.frombuffer(mmap.mmap(-1, 8 * (n * p + 16)), dtype)
     for skip in range(9):
         held = store[skip : skip + n * p].reshape((n, p), order=order)
         held[:] = X
         want = [np.cov(held[y == k].T, dtype=float) for k in range(4)]
         assert_close(jmva.moments(held, y).covariance, np.stack(want))
-    assert len(compilations) <= 2
+    assert len(compilations) == 1
     fit = jmva.standardize(held)
     assert_close(fit.transform(held), (held - fit.mean) / fit.scale)
 
