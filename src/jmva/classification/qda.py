@@ -91,7 +91,9 @@ def _qda(data: Rows | Moments, priors: Array | None, shrinkage: Array) -> QDA:
     S = ratio(sums.scatter, jnp.maximum(counts - 1, 0)[:, None, None])
     S, invertible = jax.vmap(lambda S: shrink(S, shrinkage, total, sums))(S)
     invertible = jnp.where(present[:, None, None], invertible, jnp.eye(p, dtype=S.dtype)[None])
-    A, log_det, constant, collinear = jax.vmap(whiten)(invertible, present[:, None] * sums.grains)
+    # One class at a time: batched factorisations of large matrices hang on JAX 0.10's CPU backend.
+    pairs = invertible, present[:, None] * sums.grains
+    A, log_det, constant, collinear = lax.map(lambda pair: whiten(*pair), pairs)
 
     priors, class_flags = usable_priors(priors, counts)
     # Fractional weights can leave a covariance of full rank with fewer than p degrees of freedom.
