@@ -16,6 +16,12 @@ from jmva.core.status import Status
 from jmva.descriptive.moments import Moments, moments
 from jmva.descriptive.spectral import Spectral, spectral
 from jmva.descriptive.standardize import Standardize, standardize
+from jmva.embedding.classical import ClassicalMDS, classical_mds
+from jmva.embedding.distances import distances
+from jmva.embedding.procrustes import Procrustes, procrustes
+from jmva.embedding.scaling import MDS, metric_mds, ordinal_mds, sammon
+from jmva.embedding.stress import stress
+from jmva.embedding.tree import SpanningTree, minimum_spanning_tree
 from jmva.reduction.pca import PCA, pca
 from jmva.workflow.folds import split
 from jmva.workflow.metrics import Confusion, confusion, log_loss
@@ -26,9 +32,11 @@ from jmva.workflow.validation import CrossValidation, cross_validate
 __all__ = [
     "KNN",
     "LDA",
+    "MDS",
     "MLP",
     "PCA",
     "QDA",
+    "ClassicalMDS",
     "Confusion",
     "CrossValidation",
     "FitError",
@@ -39,26 +47,36 @@ __all__ = [
     "Majority",
     "Moments",
     "PipelineFit",
+    "Procrustes",
+    "SpanningTree",
     "Spectral",
     "Standardize",
     "Status",
+    "classical_mds",
     "confusion",
     "cross_validate",
     "datasets",
+    "distances",
     "grid_search",
     "knn",
     "lda",
     "log_loss",
     "logistic",
     "majority",
+    "metric_mds",
+    "minimum_spanning_tree",
     "mlp",
     "moments",
+    "ordinal_mds",
     "pca",
     "pipeline",
+    "procrustes",
     "qda",
+    "sammon",
     "spectral",
     "split",
     "standardize",
+    "stress",
 ]
 
 

@@ -26,9 +26,9 @@ from jmva.core.staging import Closure, closure_of
 from jmva.core.status import Status, flag
 from jmva.core.summary import table
 from jmva.numerics.control import redo_if
-from jmva.numerics.distances import METRICS, OF_DIFFERENCES, Metric
+from jmva.numerics.distances import METRICS, OF_DIFFERENCES, PAIRS, Metric, in_batches
 from jmva.numerics.moments import class_counts
-from jmva.numerics.neighbors import PAIRS, distances_to, in_batches, nearest
+from jmva.numerics.neighbors import distances_to, nearest
 
 
 @pytree

@@ -15,7 +15,13 @@ from jmva.core.arrays import spoil
 from jmva.core.rows import Point, Rows
 from jmva.numerics.control import redo_if
 from jmva.numerics.moments import accumulate, ungrouped
-from jmva.numerics.optimise import Position, descend, least_curvature, scale_by_newton
+from jmva.numerics.optimise import (
+    Position,
+    descend,
+    least_curvature,
+    scale_by_newton,
+    with_line_search,
+)
 from jmva.numerics.whiten import column_scale, whiten
 
 _SAMPLE = 10_000  # rows; their covariance whitens as well as that of millions
@@ -120,11 +126,12 @@ def _newton(model: Likelihood, start: Position, rarest: jax.Array) -> tuple[Posi
     def unfinished(here: Position, state: Any) -> jax.Array:
         # The first bound is reached only when even one separated row is fitted to within `small`.
         floor = (4 * eps) ** 2 * (here.x.size + jnp.sum(here.x**2))
-        return state.decrement > small * rarest / model.rows.shape[0] + floor
+        return state[0].decrement > small * rarest / model.rows.shape[0] + floor
 
     newton = scale_by_newton(lambda theta: model.hessian(theta) + penalty)
-    end, state = descend(model.value_and_grad, start, newton, unfinished, max_steps=200)
-    curvature = least_curvature(lambda b: cho_solve((state.factor, True), b), end.x.ravel())
+    optimizer = with_line_search(newton, start.x.dtype)
+    end, state, _ = descend(model.value_and_grad, start, optimizer, unfinished, max_steps=200)
+    curvature = least_curvature(lambda b: cho_solve((state[0].factor, True), b), end.x.ravel())
     return end, ~unfinished(end, state), (model.alpha == 0) & (curvature < eps**0.65)
 
 
@@ -136,7 +143,8 @@ def _lbfgs(
     def unfinished(here: Position, _: Any) -> jax.Array:
         return jnp.linalg.norm(here.grad) > tolerance
 
-    end, _ = descend(model.value_and_grad, start, optax.scale_by_lbfgs(), unfinished, max_steps)
+    optimizer = with_line_search(optax.scale_by_lbfgs(), start.x.dtype)
+    end = descend(model.value_and_grad, start, optimizer, unfinished, max_steps).end
 
     def flat() -> jax.Array:
         # Whatever is curved in some of the rows is curved in all of them.

@@ -62,17 +62,24 @@ def fit(
     return _finish(result, sample.names)
 
 
-def derive(kernel: Callable[..., R], data: Any, names: Names, **options: Any) -> R:
+def derive(
+    kernel: Callable[..., R],
+    data: Any,
+    names: Names,
+    closure: Closure | None = None,
+    **options: Any,
+) -> R:
     """Return `kernel(data, **options)`, where `data` is a pytree of arrays or results, not rows."""
-    precision = Precision.of(data, options)
+    precision = Precision.of(data, closure, options)
+    options[_CLOSURE] = closure and closure.fingerprint
     return _finish(_fit(kernel, precision, _prepared(data, precision), options), names)
 
 
-def evaluate(kernel: Kernel, data: Any, **options: Any) -> Any:
-    """Return the plain arrays `kernel(data, **options)`."""
+def evaluate(kernel: Kernel, data: Any, *, writable: bool = True, **options: Any) -> Any:
+    """Return the plain arrays `kernel(data, **options)`. On the host, writable ones are copies."""
     precision = Precision.of(data, options)
     arrays = _receive(_start(_evaluating, kernel, precision, _prepared(data, precision), options))
-    return jax.tree.map(np.array, arrays) if precision.on_host else arrays
+    return jax.tree.map(np.array, arrays) if precision.on_host and writable else arrays
 
 
 def apply(kernel: Kernel, model: Model, X: Data, *, scores: Any = None, **options: Any) -> Any:

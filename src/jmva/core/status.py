@@ -38,11 +38,15 @@ class Status(enum.IntFlag):
     COLLINEAR_IN_CLASS = 1 << 15
     NOT_IDENTIFIED = 1 << 16
     DIVERGED = 1 << 17
+    NOT_DISSIMILARITIES = 1 << 18
+    DISCONNECTED = 1 << 19
+    SINGULAR_METRIC = 1 << 22
 
     CONSTANT_COLUMN = 1 << 24
     SEPARATION = 1 << 25
     NOT_CONVERGED = 1 << 26
     NOTHING_LEARNED = 1 << 27
+    COLLAPSED = 1 << 28
 
 
 ERRORS = (1 << 24) - 1
@@ -72,8 +76,8 @@ _MESSAGES = {
     "Correct it, or if only one triangle was typed, mirror it with S + S.T - diag(diag(S)).",
     Status.NOT_A_COVARIANCE: "The covariance has a negative eigenvalue, so no data could have "
     "produced it. Check its entries, and give them with more digits.",
-    Status.NO_VARIANCE: "Every column is constant, so there is no variance to explain. "
-    "Check that the rows are not copies of each other.",
+    Status.NO_VARIANCE: "Every column is constant, or every dissimilarity 0, so there is no "
+    "variance to explain. Check that the rows are not copies of each other.",
     Status.CONSTANT_WITHIN_CLASSES: "Column {column}{others} is constant within every class, so "
     "the pooled covariance is singular. Drop it or set shrinkage=0.1.",
     Status.CONSTANT_IN_CLASS: "Column {column} is constant within class {label}, so the "
@@ -85,14 +89,24 @@ _MESSAGES = {
     Status.NOT_IDENTIFIED: "Column {column} is constant or collinear with the columns before it, "
     "so its coefficient is not determined. Drop it or add a ridge penalty with alpha=1.0.",
     Status.DIVERGED: "Training diverged: the loss ended far above its start, or is not finite. "
-    "Lower the learning rate (learning_rate=).",
+    "Lower the learning rate (learning_rate=, or that of your optimizer).",
+    Status.NOT_DISSIMILARITIES: "Entry ({i}, {j}) of the dissimilarities or of their weights "
+    "cannot be used. Call the function outside the transformation to have the cause named.",
+    Status.DISCONNECTED: "No chain of known pairs joins object {column} to the first, so they "
+    "cannot be put on one map. Supply a dissimilarity between their groups, or map each alone.",
+    Status.SINGULAR_METRIC: "Column {column} is constant or collinear with the columns before it, "
+    "so the covariance has no inverse and there is no Mahalanobis distance. Drop it, or add rows.",
     Status.CONSTANT_COLUMN: "Column {column}{others} is constant, up to rounding, so it keeps "
     "scale 1. It carries no information and can be dropped.",
     Status.SEPARATION: "The classes show complete or quasi-complete separation, so the likelihood "
     "has no maximum and the size of the coefficients means nothing. "
     "Add a ridge penalty, such as alpha=1.0.",
     Status.NOT_CONVERGED: "The solver stopped before it converged, so the estimates are "
-    "approximate. Use float64 data, a larger alpha in logistic, or solver='eigh' in pca.",
+    "approximate. Use float64 data, a larger alpha in logistic, solver='eigh' in pca, or in "
+    "scaling more max_steps or the default optimizer.",
+    Status.COLLAPSED: "The solution may be degenerate: groups of different objects have collapsed "
+    "to points, which fits the order perfectly and hides all within them. Scale each group alone, "
+    "or use metric_mds.",
     Status.NOTHING_LEARNED: "The network gives every row the same probabilities. Unless the "
     "columns say nothing about the classes, lower alpha or change the learning rate.",
 }

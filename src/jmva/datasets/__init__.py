@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-__all__ = ["breast_cancer", "iris"]
+__all__ = ["breast_cancer", "eurodist", "iris"]
 
 
 def breast_cancer(*, as_frame: bool = False) -> tuple[Any, Any]:
@@ -40,6 +40,21 @@ def iris(*, as_frame: bool = False) -> tuple[Any, Any]:
         `X`, shape (150, 4), and `y`, the species.
     """
     return _load("iris.csv", "Species", as_frame)
+
+
+def eurodist(*, as_frame: bool = False) -> tuple[Any, Any]:
+    """The road distances between 21 European cities, in kilometres.
+
+    From *The Cambridge Encyclopaedia*, as in R's `datasets` package.
+
+    Args:
+        as_frame: Whether to return the distances as a pandas frame, labelled with the cities.
+
+    Returns:
+        `D`, shape (21, 21), and the names of the cities.
+    """
+    D, names = _load("eurodist.csv", "name", as_frame)
+    return (D.set_axis(D.columns) if as_frame else D), names
 
 
 def _load(file: str, target: str, as_frame: bool) -> tuple[Any, Any]:

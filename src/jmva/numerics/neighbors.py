@@ -8,10 +8,7 @@ import jax.numpy as jnp
 from jax import lax
 
 from jmva.core.arrays import Array
-from jmva.numerics.distances import Metric, euclidean, sqeuclidean
-
-PAIRS = 2_500_000
-"""Pairs of rows scored at once. Much larger buffers come as fresh pages, five times slower."""
+from jmva.numerics.distances import PAIRS, Metric, euclidean, in_batches, mahalanobis, sqeuclidean
 
 
 def nearest(
@@ -22,7 +19,7 @@ def nearest(
     The order is exact until their weights reach `enough`. The index n stands for no point.
     """
     points, weights, queries, enough = lax.stop_gradient((points, weights, queries, enough))
-    screenable = metric in (euclidean, sqeuclidean)
+    screenable = metric in (euclidean, sqeuclidean, mahalanobis)
     metric = sqeuclidean if screenable else metric
 
     columns = lax.optimization_barrier(points.T)  # so that sums over a row run along vectors
@@ -61,16 +58,6 @@ def nearest(
 def distances_to(points: Any, weights: Array, query: jax.Array, metric: Metric) -> jax.Array:
     """The distance from a row to each point, infinite if the point has no weight."""
     return jnp.where(weights > 0, jax.vmap(metric, (None, 1))(query, points.T), jnp.inf)
-
-
-def in_batches(function: Callable[[jax.Array], Any], rows: jax.Array, size: int) -> Any:
-    """Apply a function to equal batches of at most `size` rows."""
-    m = len(rows)
-    count = -(-m // max(size, 1))
-    if count == 1:
-        return function(rows)
-    batches = jnp.pad(rows, ((0, -m % count), (0, 0))).reshape(count, -1, rows.shape[1])
-    return jax.tree.map(lambda out: out.reshape(-1, *out.shape[2:])[:m], lax.map(function, batches))
 
 
 def _screener(points: Array, weights: Array, count: int) -> Callable[[jax.Array], Any]:

@@ -23,6 +23,14 @@ class Position(NamedTuple):
     grad: jax.Array
 
 
+class Descent(NamedTuple):
+    """Where an optimiser stopped, in what state, and after how many steps."""
+
+    end: Position
+    state: Any
+    steps: jax.Array
+
+
 class NewtonState(NamedTuple):
     """The Cholesky factor of the last Hessian H, and the decrement g'H⁻¹g at that point."""
 
@@ -51,21 +59,59 @@ def scale_by_newton(hessian: Callable[[jax.Array], jax.Array]) -> optax.Gradient
     return optax.GradientTransformation(init, update)  # type: ignore[arg-type]
 
 
+def scale_by_safe_lbfgs() -> optax.GradientTransformation:
+    """L-BFGS for a function that is not convex, and whose gradient is a step of a safe length.
+
+    Negative curvature can make its direction point uphill. It then forgets what it has learned.
+    """
+    lbfgs = optax.scale_by_lbfgs()
+
+    def update(grad: jax.Array, state: Any, x: jax.Array) -> tuple[jax.Array, Any]:
+        learned = lbfgs.update(grad, state, x)
+        downhill = jnp.vdot(learned[0], grad) > 0
+        return optax.tree.where(downhill, learned, (grad, lbfgs.init(x)))
+
+    return optax.GradientTransformation(lbfgs.init, update)  # type: ignore[arg-type]
+
+
+def with_line_search(scaling: optax.GradientTransformation, dtype: Any, size: float = 1.0) -> Any:
+    """An optimiser that shortens a step until it goes downhill. Its state starts with `scaling`'s.
+
+    Args:
+        scaling: Turns a gradient into a step that is about the right length.
+        dtype: The working dtype.
+        size: The size of the terms that make up the objective.
+    """
+    # Close to the minimum a good step gains less than the value's rounding, hence the slack.
+    slack = 64 * float(jnp.finfo(dtype).eps)
+    search = optax.scale_by_backtracking_linesearch(
+        30,
+        decrease_factor=0.4,
+        increase_factor=1e30,
+        rtol=slack,
+        atol=slack * size,
+        store_grad=True,
+    )
+    return optax.chain(scaling, optax.scale(-1.0), search)
+
+
 def descend(
     evaluate: ValueAndGrad,
     start: Position,
-    scaling: optax.GradientTransformation,
+    optimizer: optax.GradientTransformation,
     unfinished: Callable[[Position, Any], jax.Array],
-    max_steps: int,
-) -> tuple[Position, Any]:
-    """Go downhill with a line search, and return the end with the state of `scaling`.
+    max_steps: Any,
+    patience: int | None = None,
+) -> Descent:
+    """Take the steps of any Optax optimiser.
 
     Args:
         evaluate: The value and the gradient, which are cheaper together than apart.
         start: Where to begin.
-        scaling: Turns a gradient into a step that is about the right length.
-        unfinished: Whether to go on, given the position and the state of `scaling`.
+        optimizer: If it stores the value and gradient at its step, they are not computed again.
+        unfinished: Whether to go on, given the position and the optimiser's state.
         max_steps: When to give up.
+        patience: Give up sooner, after this many steps with no new low in value or gradient.
     """
     # Optax pulls back a Python 1.0, so the value must have the default dtype even if x has not.
     objective = jax.custom_jvp(lambda x: evaluate(x)[0].astype(float))
@@ -75,24 +121,27 @@ def descend(
         value, grad = evaluate(*primals)
         return value.astype(float), jnp.vdot(grad, *tangents).astype(float)
 
-    # Close to the minimum a good step gains less than the value's rounding, hence the slack.
-    slack = 64 * float(jnp.finfo(start.x.dtype).eps)
-    search = optax.scale_by_backtracking_linesearch(
-        30, decrease_factor=0.4, increase_factor=1e30, rtol=slack, atol=slack, store_grad=True
-    )
-    optimizer = optax.chain(scaling, optax.scale(-1.0), search)
+    def heights(here: Position) -> jax.Array:
+        return jnp.stack([here.value, jnp.vdot(here.grad, here.grad)])
 
     def go_on(carry: Any) -> jax.Array:
-        here, state, steps = carry
-        return unfinished(here, state[0]) & (steps < max_steps)
+        (here, state, steps), _, last_low = carry
+        hopeful = patience is None or steps - last_low < patience
+        return unfinished(here, state) & (steps < max_steps) & hopeful
 
     def step(carry: Any) -> Any:
-        (x, value, grad), state, steps = carry
-        move, state = optimizer.update(grad, state, x, value=value, grad=grad, value_fn=objective)
-        return Position(x + move, state[-1].value, state[-1].grad), state, steps + 1
+        ((x, value, grad), state, steps), lows, last_low = carry
+        move, state = update(grad, state, x, value=value, grad=grad, value_fn=objective)
+        x = (x + move).astype(x.dtype)
+        stored = optax.tree.get(state, "value"), optax.tree.get(state, "grad")
+        value, grad = evaluate(x) if any(part is None for part in stored) else stored
+        here = Position(x, value.astype(x.dtype), grad)
+        last_low = jnp.where((heights(here) < lows).any(), steps + 1, last_low)
+        return Descent(here, state, steps + 1), jnp.minimum(lows, heights(here)), last_low
 
-    end, state, _ = lax.while_loop(go_on, step, (start, optimizer.init(start.x), 0))
-    return end, state[0]
+    update, zero = optax.with_extra_args_support(optimizer).update, jnp.int32(0)
+    begun = Descent(start, optimizer.init(start.x), zero)
+    return lax.while_loop(go_on, step, (begun, heights(start), zero))[0]
 
 
 def solve_convex(hessian: Callable[[jax.Array], jax.Array], b: jax.Array, _: Any) -> jax.Array:

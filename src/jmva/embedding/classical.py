@@ -1,0 +1,197 @@
+"""Classical scaling, or principal coordinates."""
+
+import dataclasses
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+
+from jmva.core import boundary, options
+from jmva.core.arrays import Array, Data, namespace, pytree, ratio, root, spoil
+from jmva.core.summary import number, percent, plural, table
+from jmva.embedding.configuration import Configuration, read_dimensions
+from jmva.embedding.dissimilarities import Dissimilarities, read_dissimilarities
+from jmva.numerics import eigen
+from jmva.numerics.principal import principal_axes
+from jmva.numerics.whiten import rounding
+
+_SUMMARISED = 1000  # objects whose whole spectrum a summary can afford
+_COMPLETE = "Classical scaling needs every pair. Use metric_mds, which takes missing ones."
+
+
+@pytree
+class ClassicalMDS(Configuration):
+    """Principal coordinates: the leading eigenvectors of B = -H D² H / 2, times √λ.
+
+    Attributes:
+        eigenvalues: The k largest, with no divisor. An axis whose eigenvalue is not positive is 0.
+        additive_constant: What was added to each dissimilarity: 0 unless `add_constant=True`.
+    """
+
+    eigenvalues: Array
+    additive_constant: Array
+
+    def spectrum(self) -> Array:
+        """All n eigenvalues, descending, in time n³. Negative ones mean that D is not Euclidean."""
+        return self._spectrum(self.dissimilarities)
+
+    def goodness_of_fit(self) -> Array:
+        """The sum of the k eigenvalues as a share of Σ|λ| and of Σ max(λ, 0), as in R."""
+        return self._shares(self.spectrum())
+
+    def transform(self, D_new: Data) -> Array:
+        """Place new objects by Gower's formula (1968), from their dissimilarities (m, n).
+
+        The additive constant is added to those that are not 0, so `transform(D)` is `points`.
+        """
+        return self._place(_gower, self._read_new(D_new, "D_new", _COMPLETE))
+
+    def _spectrum(self, D: Array) -> Array:
+        pairs = Dissimilarities(values=D, weights=None, present=np.ones(len(D)), report=self.report)
+        return boundary.evaluate(_spectrum, (pairs.padded(), self.additive_constant))[: len(D)]
+
+    def _shares(self, spectrum: Array) -> Array:
+        xp = namespace(spectrum)
+        totals = xp.stack([abs(spectrum).sum(), xp.maximum(spectrum, 0).sum()])
+        return ratio(spectrum[: self.n_components].sum(), totals)
+
+    def _summary(self) -> list[str]:
+        stride = -(-self.n_objects // _SUMMARISED)
+        spectrum = np.asarray(self._spectrum(self.dissimilarities[::stride, ::stride]))
+        negative, sample = spectrum[spectrum < 0], f" of a sample of {len(spectrum)}" * (stride > 1)
+        if len(negative):
+            verdict = (
+                f"The dissimilarities are not Euclidean: {len(negative)} of the {len(spectrum)} "
+                f"eigenvalues{sample} {'is' if len(negative) == 1 else 'are'} negative.\nThe "
+                f"lowest is {number(negative[-1])}, and together they are "
+                f"{percent(-negative.sum() / abs(spectrum).sum())} of Σ|λ|."
+            )
+        else:
+            verdict = f"The dissimilarities{sample} are Euclidean: no eigenvalue is negative."
+        if stride == 1:
+            shares = map(percent, self._shares(spectrum))
+            verdict += "\nGoodness of fit: {} of Σ|λ|, {} of the positive λ.".format(*shares)
+        if (positive := int((self.eigenvalues > 0).sum())) < self.n_components:
+            verdict += f"\nWith only {plural(positive, 'positive eigenvalue')}, later axes are 0."
+        added = f", with {number(self.additive_constant)} added" * bool(self.additive_constant)
+        return [
+            self._title("Classical scaling") + added,
+            table("Axes", self.eigenvalues[:, None], self.output_columns, ["eigenvalue"]),
+            verdict,
+            self._points_table(),
+        ]
+
+
+def classical_mds(D: Data, *, n_components: int = 2, add_constant: bool = False) -> ClassicalMDS:
+    """Find the points whose inner products best match those that D implies, as R's `cmdscale` does.
+
+    For Euclidean distances they are the principal component scores. The axes are those of the
+    largest eigenvalues, not the largest in size, and are differentiable in `D`.
+
+    Args:
+        D: Dissimilarities: a square matrix, a labelled frame, one triangle, or SciPy's vector.
+        n_components: k.
+        add_constant: Whether to add the least constant that makes them Euclidean (Cailliez, 1983).
+            It has first derivatives only.
+
+    Example:
+        >>> jmva.classical_mds([[0, 1, 3], [1, 0, 2], [3, 2, 0]], n_components=1).points.round(3)
+        array([[-1.333],
+               [-0.333],
+               [ 1.667]])
+    """
+    pairs = read_dissimilarities(D, complete=_COMPLETE)
+    k = read_dimensions(n_components, len(pairs))
+    fit = pairs.derive(_classical, k=k, add=options.switch("add_constant", add_constant))
+    return dataclasses.replace(fit, points=fit.points[: len(pairs)], dissimilarities=pairs.values)
+
+
+def inner_products(D: jax.Array, present: Array) -> tuple[jax.Array, jax.Array]:
+    """B = -H D² H / 2 for D of about size 1, and a vector whose sum bounds B's eigenvalues.
+
+    Padding gets eigenvalues below all the others.
+    """
+    squares, n = D**2 / 2, present.sum()
+    means = squares @ present / n
+    half = means - means @ present / n / 2
+    B = (half[:, None] + half[None, :] - squares) * (present[:, None] * present[None, :])
+    on_diagonal = jnp.arange(len(D))[:, None] == jnp.arange(len(D))[None, :]
+    return B - on_diagonal * (2 * means.sum() * (1 - present))[None, :], means
+
+
+def _classical(pairs: Dissimilarities, k: int, add: bool) -> ClassicalMDS:
+    D, unit = _normalised(pairs)
+    constant = _cailliez(D, pairs.present) if add else jnp.zeros_like(unit)
+    B, sizes = inner_products(_raised(D, constant, pairs.present) if add else D, pairs.present)
+    values, V = eigen.leading(B, principal_axes(B, sizes, k, "auto")[0], k, sizes)
+    values = _without_rounding(values, sizes)
+    return ClassicalMDS(
+        points=V * eigen.signs(V) * root(values)[None, :] * unit,
+        dissimilarities=None,  # type: ignore[arg-type]
+        eigenvalues=values * unit**2,
+        additive_constant=constant * unit,
+        report=pairs.report,
+    )
+
+
+def _normalised(pairs: Dissimilarities) -> tuple[jax.Array, jax.Array]:
+    """D in a unit in which its squares neither overflow nor underflow."""
+    # By the triangle inequality any row would do, but not all dissimilarities obey it.
+    unit = lax.stop_gradient(pairs.values[:: 1 + len(pairs) // 64].max())
+    unit = jnp.where(unit > 0, unit, 1)
+    return pairs.values / unit, unit
+
+
+def _raised(D: jax.Array, constant: jax.Array, present: Array) -> jax.Array:
+    return D + constant * (jnp.outer(present, present) - jnp.diag(present))
+
+
+def _without_rounding(values: jax.Array, sizes: jax.Array) -> jax.Array:
+    return jnp.where(abs(values) <= rounding(values.dtype) * sizes.sum(), 0, values)
+
+
+def _cailliez(D: jax.Array, present: Array) -> jax.Array:
+    """The least c ≥ 0 for which B(D + c) has no negative eigenvalue.
+
+    For any centred v, v'B(D + c)v is a quadratic in c whose last root is at most the answer.
+    Taking v from the lowest eigenvalue each time converges quadratically, and needs no
+    eigenvalues of Cailliez's unsymmetric matrix of order 2n.
+    """
+
+    def last_root(v: jax.Array, D: jax.Array) -> jax.Array:
+        linear = v @ D @ v
+        return linear + root(linear**2 + v @ D**2 @ v)
+
+    def improve(state: Any) -> Any:
+        c, v, _ = state
+        B, sizes = inner_products(_raised(fixed, c, present), present)
+        B *= jnp.outer(present, present)
+        axes = principal_axes(-B, sizes, 1, "auto")[0]
+        negative = _without_rounding(axes.values[0], sizes) > 0
+        v = jnp.where(negative, axes.vectors[:, 0], v)
+        better = last_root(v, fixed)
+        return better, v, negative & (better > c)
+
+    fixed = lax.stop_gradient(D)
+    start = jnp.zeros((), D.dtype), jnp.zeros_like(present), jnp.asarray(True)
+    # The root is highest at this v, so that holding v still gives the right derivative.
+    return last_root(lax.while_loop(lambda state: state[2], improve, start)[1], D)
+
+
+def _spectrum(data: tuple[Dissimilarities, jax.Array]) -> jax.Array:
+    pairs, constant = data
+    D, unit = _normalised(pairs)
+    B, sizes = inner_products(_raised(D, constant / unit, pairs.present), pairs.present)
+    values = _without_rounding(jnp.linalg.eigvalsh(B)[::-1], sizes) * unit**2
+    return spoil(values, pairs.report.failed)
+
+
+def _gower(data: tuple[ClassicalMDS, jax.Array]) -> jax.Array:
+    fit, new = data
+    c = fit.additive_constant
+    means = jnp.mean(_raised(fit.dissimilarities, c, jnp.ones_like(new[0])) ** 2, axis=0)
+    gaps = means[None, :] - (new + c * (new > 0)) ** 2
+    gaps -= gaps.mean(axis=1, keepdims=True)  # exact centring keeps a far object accurate
+    return gaps @ ratio(fit.points, 2 * fit.eigenvalues[None, :])

@@ -1,0 +1,104 @@
+"""The kernel of stress-based scaling: the minimum, its derivatives, and what is reported of it."""
+
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import lax
+
+from jmva.core.arrays import Array
+from jmva.core.status import Flags, Status, flag
+from jmva.embedding.dissimilarities import Dissimilarities
+from jmva.embedding.search import Found, Plan, classical_start, search
+from jmva.embedding.stress import disparities, rank, sammon_divisor
+from jmva.numerics import eigen
+from jmva.numerics.distances import between, euclidean
+from jmva.numerics.implicit import at_root
+from jmva.numerics.optimise import solve_convex
+from jmva.numerics.stress import Coordinates, Misfit
+
+
+class Minimum(NamedTuple):
+    """Points (n, k), and each one's part of the squared stress."""
+
+    points: jax.Array
+    parts: jax.Array
+    disparities: jax.Array | None
+    found: Found
+    flags: Flags
+
+
+def minimise(
+    pairs: Dissimilarities,
+    k: int,
+    init: jax.Array | None,
+    relative: Array,
+    primary: Array | None,
+    plan: Plan,
+    optimizer: Any,
+) -> Minimum:
+    """Minimise raw stress, or Sammon's if `relative`, or stress-1 if `primary` is not None."""
+    D, W, present = pairs.filled, pairs.weights, jnp.asarray(pairs.present)
+    if W is not None:
+        divisor = sammon_divisor(D, D)
+        W = W * jnp.where(relative, lax.stop_gradient(D.max()) / divisor, 1)
+    ranking = None if primary is None else rank(pairs, primary)
+    misfit, unit = Misfit.of(D, W, present, ranking)  # type: ignore[arg-type]
+    D = D / unit
+
+    fixed = lax.stop_gradient(misfit)
+    basis = fixed.coordinates()
+    if init is None:
+        first = classical_start(lax.stop_gradient(D), None if W is None else W == 0, present, k)
+    else:
+        first = lax.stop_gradient(init.T / abs(init).max())
+    found = search(fixed, basis, first, init is not None, lax.stop_gradient(plan), optimizer)
+    Y = at_root(
+        _stationarity, solve_convex, basis.of(found.points), (misfit, basis, found.points), ()
+    )
+    X = basis.points(Y)
+    # The size of an ordinal map is arbitrary, so it is given that of the dissimilarities.
+    X = _on_principal_axes(X if ranking is None else misfit.rescaled(X), present)
+
+    d, w = between(X, X, euclidean), 1 / (misfit.n - 1) if W is None else misfit.weights
+    fitted = None if ranking is None else disparities(d, W, ranking)
+    parts = jnp.sum(w * (d - (D if fitted is None else fitted)) ** 2, axis=1) / misfit.n
+    flags = (
+        pairs.check_connected()
+        | flag(Status.NO_VARIANCE, (pairs.filled == 0).all())
+        | flag(Status.DIVERGED, (unit > 0) & ~(parts.sum() < 10) & ~pairs.report.failed)
+        | flag(Status.NOT_CONVERGED, ~found.converged)
+    )
+    if fitted is not None:
+        counted = (D > 0) & (w > 0)
+        merged = counted & (d < 0.01 * jnp.minimum(D, 0.1))
+        flags |= flag(Status.COLLAPSED, merged.sum() > 0.05 * counted.sum())
+        fitted = fitted * unit + 0 * lax.stop_gradient(pairs.values)  # NaN where a pair is missing
+    return Minimum(X * unit, parts, fitted, found, flags)
+
+
+def _stationarity(Y: jax.Array, problem: tuple[Misfit, Coordinates, jax.Array]) -> jax.Array:
+    """The gradient of stress, plus that of a penalty on the rigid motions that leave it flat."""
+    misfit, basis, solution = problem
+    present, n = misfit.present, misfit.n
+
+    def motion(X: jax.Array) -> jax.Array:
+        turn = X @ solution.T
+        squares = jnp.sum((turn - turn.T) ** 2) + jnp.sum((X @ present) ** 2)
+        return (squares / n + jnp.sum(X**2 @ (1 - present))) / 2
+
+    X = basis.points(Y)
+    pin = jax.grad(motion)(X - solution)
+    return basis.slope(misfit.value_and_grad(X)[1] + pin)
+
+
+def _on_principal_axes(X: jax.Array, present: jax.Array) -> jax.Array:
+    """A configuration (k, n) as centred points (n, k) with uncorrelated columns."""
+    X = ((X - (X @ present / present.sum())[:, None]) * present[None, :]).T
+    S = X.T @ X
+    values, V = jnp.linalg.eigh(jnp.nan_to_num(lax.stop_gradient(S)))
+    X = (
+        X
+        @ eigen.leading(S, eigen.Axes(V[:, ::-1], jnp.diag(values[::-1])), len(S), S.diagonal())[1]
+    )
+    return X * eigen.signs(X)

@@ -1,0 +1,162 @@
+"""Finding the lowest minimum of stress: several starts, each annealed and then minimised."""
+
+import dataclasses
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import optax
+from jax import lax
+
+from jmva.core.arrays import root
+from jmva.core.progress import tick
+from jmva.embedding.classical import inner_products
+from jmva.numerics import eigen
+from jmva.numerics.graphs import fill_by_paths
+from jmva.numerics.lagrangian import ascend
+from jmva.numerics.optimise import Position, descend, scale_by_safe_lbfgs, with_line_search
+from jmva.numerics.stress import Coordinates, Misfit
+
+_ROUNDS, _STEPS = 5, 8  # of annealing; ordinal targets are refitted once a round
+_HEAVY_BALL = optax.sgd(1.8, momentum=0.88)  # stable for a curvature of up to 2
+_WIDEST = 0.5  # blur, as a share of the typical dissimilarity
+_NARROWED = 1000  # objects from which annealing, which needs few digits, runs in float32
+_SAME = 3e-4  # relative; starts whose misfits differ by less have reached the same minimum
+
+ROUGH = 1e-7
+"""A tolerance that settles the stress to about five digits."""
+
+
+class Plan(NamedTuple):
+    """How hard to search.
+
+    Attributes:
+        tolerance: A descent ends when a SMACOF step would gain less than this share of the misfit.
+        ticket: For showing progress, or None.
+    """
+
+    n_starts: jax.Array
+    max_steps: jax.Array
+    tolerance: jax.Array
+    key: jax.Array
+    ticket: jax.Array | None
+
+
+class Found(NamedTuple):
+    """The best configuration, how many starts were tried, and how many of them reached it."""
+
+    points: jax.Array
+    value: jax.Array
+    converged: jax.Array
+    tried: jax.Array
+    reached: jax.Array
+
+
+def classical_start(D: jax.Array, missing: jax.Array | None, present: Any, k: int) -> jax.Array:
+    """Principal coordinates (k, n), roughly if there are many objects."""
+    if missing is not None:
+        real = jnp.outer(present, present) * ~jnp.eye(len(D), dtype=bool) > 0
+        D = fill_by_paths(jnp.where(real, D, 1e3), missing & real, _canonical(D, present)) * real
+    B, sizes = inner_products(D, present)
+    if len(D) > max(128, 3 * k):
+        V, projected = ascend(B, sizes, k, max_steps=8)[0]
+        values = projected.diagonal()
+    else:
+        values, V = jnp.linalg.eigh(jnp.nan_to_num(B))
+        values, V = values[: -k - 1 : -1], V[:, : -k - 1 : -1]
+    return (V * eigen.signs(V) * root(values)[None, :]).T
+
+
+def search(
+    misfit: Misfit, basis: Coordinates, first: jax.Array, given: bool, plan: Plan, optimizer: Any
+) -> Found:
+    """Minimise from `first` and from random starts, and then polish the best.
+
+    A point that starts on the wrong side of the map is held there by the cusps that stress has
+    wherever two points meet. Blurring the distances removes the cusps (Groenen, Heiser and
+    Meulman, 1999), so each start first rolls downhill while the blur fades. A start that the
+    caller has given is not blurred, and stays in its own basin.
+    """
+    n, dtype = misfit.n, first.dtype
+    eps = float(jnp.finfo(dtype).eps)
+    places = jnp.argsort(_canonical(misfit.pulls, misfit.present))
+    patience = 30 if optimizer is None else 300
+    optimizer = optimizer or with_line_search(scale_by_safe_lbfgs(), dtype, len(places))
+
+    def evaluate(Y: jax.Array) -> tuple[jax.Array, jax.Array]:
+        value, gradient = misfit.value_and_grad(basis.points(Y))
+        tick(plan.ticket, stress=root(4 * value / n))
+        return value, basis.slope(gradient)
+
+    def steep(here: Position, tolerance: Any) -> jax.Array:
+        floor = n * jnp.maximum(tolerance**2, 16 * eps**2)  # for a perfect fit
+        return jnp.vdot(here.grad, here.grad) / 2 > tolerance * here.value + floor
+
+    def begin(i: jax.Array) -> tuple[jax.Array, jax.Array]:
+        """Start i and its blur. The classical start comes first, then again without blur."""
+        key = jax.random.fold_in(jax.random.wrap_key_data(plan.key, impl="threefry2x32"), i)
+        draws = jax.random.uniform(key, (1 + len(places), len(first)), jnp.float32).astype(dtype)
+        noise = misfit.rescaled(draws[1 + places].T)
+        random = i > (0 if given else 1)
+        blur = jnp.where(random, _WIDEST * draws[0, 0], first_blur * (i == 0))
+        return jnp.where(random, noise, first + blur / 100 * noise), blur
+
+    def attempt(state: tuple[Found, jax.Array]) -> tuple[Found, jax.Array]:
+        best, _ = state
+        exact = best.value < 1e-3 * eps**0.5 * n  # no other start could do better
+        polish = (best.tried == plan.n_starts) | exact
+        X, blur = begin(best.tried)
+        X, blur = jnp.where(polish, best.points, X), blur * ~polish
+        last = polish | (plan.n_starts == 1)
+        tolerance = jnp.where(last, plan.tolerance, jnp.maximum(plan.tolerance, ROUGH))
+        Y = _anneal(misfit, basis, basis.of(X), blur, plan.ticket)
+        start = Position(Y, *evaluate(Y))
+        end = descend(
+            evaluate, start, optimizer, lambda at, _: steep(at, tolerance), plan.max_steps, patience
+        ).end
+        margin = _SAME * end.value + 64 * eps * n
+        same = abs(end.value - best.value) <= margin
+        better = polish | (end.value < best.value - margin / 30) | (best.tried == 0)
+        converged = ~steep(end, jnp.maximum(plan.tolerance, max(10 * ROUGH, 64 * eps)))
+        new = basis.points(end.x), end.value, converged
+        reached = jnp.where(same, best.reached + 1, jnp.where(better, 1, best.reached))
+        counts = best.tried + ~polish, jnp.where(polish, best.reached, reached)
+        return Found(*optax.tree.where(better, new, best[:3]), *counts), last
+
+    first = misfit.rescaled(first)
+    plain = dataclasses.replace(misfit, ranking=None)
+    first_blur = 0 if given else jnp.minimum(_WIDEST, 3 * root(plain.value_and_grad(first)[0] / n))
+    zero, no = jnp.int32(0), jnp.asarray(False)
+    nothing = Found(first, jnp.asarray(jnp.inf, dtype), no, zero, zero)
+    return lax.while_loop(lambda state: ~state[1], attempt, (nothing, no))[0]
+
+
+def _anneal(misfit: Misfit, basis: Coordinates, Y: jax.Array, blur: Any, ticket: Any) -> jax.Array:
+    narrow = misfit.weights is None and Y.shape[1] >= _NARROWED
+    dtype = jnp.float32 if narrow else Y.dtype
+
+    def run(round: Any, state: Any) -> Any:
+        Y, momentum, pulls = state
+        if misfit.ranking is not None:  # the first round has nothing better than D to aim at
+            pulls = lax.cond(
+                round > 0, lambda: misfit.at(basis.points(Y)).pulls.astype(dtype), lambda: pulls
+            )
+        held = dataclasses.replace(misfit, pulls=pulls, ranking=None)
+
+        def step(state: Any, t: jax.Array) -> tuple[Any, None]:
+            Y, momentum = state
+            fading = blur * (1 - (round * _STEPS + t + 1) / (_ROUNDS * _STEPS))
+            _, gradient = held.value_and_grad(basis.points(Y).astype(dtype), fading)
+            move, momentum = _HEAVY_BALL.update(basis.slope(gradient.astype(Y.dtype)), momentum)
+            tick(ticket)
+            return (Y + move, momentum), None
+
+        return *lax.scan(step, (Y, momentum), jnp.arange(_STEPS))[0], pulls
+
+    start = Y, _HEAVY_BALL.init(Y), misfit.pulls.astype(dtype)
+    return lax.fori_loop(0, _ROUNDS * (blur > 0), run, start)[0]
+
+
+def _canonical(matrix: jax.Array, present: Any) -> jax.Array:
+    """An order of the objects that does not depend on the one they came in, with padding last."""
+    return jnp.argsort(jnp.where(present > 0, jnp.sqrt(matrix) @ present, jnp.inf))

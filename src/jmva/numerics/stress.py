@@ -1,0 +1,157 @@
+"""Raw stress and its gradient in one pass, and coordinates in which it is easy to minimise.
+
+Configurations have shape (k, n), so that each coordinate lies along a vector.
+"""
+
+import dataclasses
+from collections.abc import Callable
+from typing import Any, Self
+
+import jax
+import jax.numpy as jnp
+from jax import lax
+from jax.scipy.linalg import solve_triangular
+
+from jmva.core.arrays import Array, pytree, root
+from jmva.numerics.distances import PAIRS
+from jmva.numerics.isotonic import Ranking
+from jmva.numerics.whiten import rounding
+
+_LARGEST_FACTOR = 3000  # objects; beyond this, factoring takes longer than it saves
+
+
+@pytree
+class Misfit:
+    """½ Σ w (d - t)² over pairs, in units that make it n / 4 times the squared stress.
+
+    The weights of an object average 1 in total, and the targets t have mean square 1. They are the
+    dissimilarities, or if there is a ranking, the rescaled monotone fit to the distances d.
+
+    Attributes:
+        pulls: w t, shape (n, n).
+        weights: w, or None if all are equal.
+        present: 1 for each object, and 0 for padding.
+    """
+
+    pulls: jax.Array
+    weights: jax.Array | None
+    present: jax.Array
+    ranking: Ranking | None
+
+    @classmethod
+    def of(
+        cls, D: jax.Array, W: jax.Array | None, present: jax.Array, ranking: Ranking | None
+    ) -> tuple["Misfit", jax.Array]:
+        """The misfit to complete dissimilarities D, and the length that is its unit."""
+        n, top = present.sum(), lax.stop_gradient(D.max())
+        W = None if W is None else W * (n / W.sum())
+        w = 1 / (n - 1) if W is None else W
+        unit = top * jnp.sqrt(jnp.sum(w * (D / top) ** 2) / n)
+        return cls(pulls=w * (D / unit), weights=W, present=present, ranking=ranking), unit
+
+    @property
+    def n(self) -> jax.Array:
+        return self.present.sum()
+
+    def monotone(self, X: jax.Array) -> tuple[jax.Array, jax.Array]:
+        """The disparities of a configuration and their weights, listed by rank."""
+        assert self.ranking is not None
+        i, j = self.ranking.first, self.ranking.second
+        d = root(sum((x[i] - x[j]) ** 2 for x in X))  # type: ignore[arg-type]
+        equal = jnp.full_like(d, 1 / (self.n - 1))
+        w = equal if self.weights is None else self.ranking.listed(self.weights)
+        return self.ranking.fit(d, w), w
+
+    def at(self, X: jax.Array) -> Self:
+        """The same misfit with its targets held at the best ones for X."""
+        if self.ranking is None:
+            return self
+        t, w = self.monotone(X)
+        pulls = self.ranking.square(w * t * lax.rsqrt(2 * w @ t**2 / self.n))
+        return dataclasses.replace(self, pulls=pulls, ranking=None)
+
+    def value_and_grad(self, X: jax.Array, blur: Any = 0.0) -> tuple[jax.Array, jax.Array]:
+        """De Leeuw's form: the gradient is XV - XB, and the value follows from the same products.
+
+        Args:
+            X: The configuration.
+            blur: Distances become √(d² + blur²), which smooths shallow minima away. The gradient
+                allows for it, and the value does not.
+        """
+        pulls = self.at(X).pulls  # best targets, so their own change has no effect to first order
+        floor = jnp.asarray(blur**2 + float(jnp.finfo(X.dtype).eps) ** 1.5, X.dtype)
+
+        def ratios(rows: Callable[[Array], jax.Array]) -> jax.Array:
+            squares = sum((rows(x)[:, None] - x[None, :]) ** 2 for x in X)
+            return rows(pulls) * lax.rsqrt(squares + floor)
+
+        XV, XB = self.stretch(X), _times_laplacian(X, ratios)
+        return self.n / 4 + jnp.vdot(X, XV / 2 - XB), XV - XB
+
+    def stretch(self, X: jax.Array) -> jax.Array:
+        """XV, where V is the Laplacian of the weights, so that tr XVX' = Σ w d²."""
+        if self.weights is None:
+            return (X - X.mean(axis=1, keepdims=True)) * (self.n / (self.n - 1))
+        return _times_laplacian(X, lambda rows: rows(self.weights))
+
+    def rescaled(self, X: jax.Array) -> jax.Array:
+        """X, centred, with distances that have the mean square of the targets."""
+        X = (X - (X @ self.present / self.n)[:, None]) * self.present[None, :]
+        return X * lax.rsqrt(2 * jnp.vdot(X, self.stretch(X)) / self.n)
+
+    def coordinates(self) -> "Coordinates":
+        W, present = self.weights, self.present
+        if W is None:
+            return Coordinates(factor=present, inverse=present)
+        degrees = W.sum(axis=1) * (1 + rounding(W.dtype)) + (1 - present)
+        if len(W) > _LARGEST_FACTOR:
+            return Coordinates(factor=jnp.sqrt(degrees), inverse=lax.rsqrt(degrees))
+        # V is singular along translations, which the last term pins.
+        L = jnp.linalg.cholesky(jnp.diag(degrees) - W + jnp.outer(present, present) / self.n)
+        identity = jnp.eye(len(L), dtype=L.dtype)
+        return Coordinates(factor=L, inverse=solve_triangular(L, identity, lower=True))
+
+
+@pytree
+class Coordinates:
+    """Y = XL, where LL' is V, or its diagonal if it is a vector.
+
+    V bounds the Hessian of the misfit, so in Y a gradient step of length 1 is SMACOF's step,
+    however unequal the weights are.
+    """
+
+    factor: jax.Array
+    inverse: jax.Array
+
+    def of(self, X: jax.Array) -> jax.Array:
+        return _times(X, self.factor)
+
+    def points(self, Y: jax.Array) -> jax.Array:
+        return _times(Y, self.inverse)
+
+    def slope(self, gradient: jax.Array) -> jax.Array:
+        """A gradient in X as a gradient in Y."""
+        return _times(gradient, self.inverse.T)
+
+
+def _times(X: jax.Array, A: jax.Array) -> jax.Array:
+    return X @ A if A.ndim == 2 else X * A[None, :]
+
+
+def _times_laplacian(X: jax.Array, matrix: Callable[[Any], jax.Array]) -> jax.Array:
+    """Σⱼ Mᵢⱼ (xᵢ - xⱼ), where `matrix(rows)` builds the part of M that `rows` cuts from an array."""
+    n = X.shape[1]
+    padded = jnp.vstack([X, jnp.ones_like(X[:1])])
+    count = -(-n * n // (2 * PAIRS))
+    size = -(-n // count)
+
+    def strip(step: Any, sums: jax.Array) -> jax.Array:
+        start = jnp.minimum(step * size, n - size)
+        part = matrix(lambda array: lax.dynamic_slice_in_dim(array, start, size))
+        return lax.dynamic_update_slice_in_dim(sums, jnp.inner(padded, part), start, axis=1)
+
+    if count == 1:
+        sums = jnp.inner(padded, matrix(lambda array: array))
+    else:
+        sums = lax.fori_loop(0, count, strip, padded)
+    return X * sums[-1:] - sums[:-1]
