@@ -75,9 +75,17 @@ def derive(
     return _finish(_fit(kernel, precision, _prepared(data, precision), options), names)
 
 
-def evaluate(kernel: Kernel, data: Any, *, writable: bool = True, **options: Any) -> Any:
+def evaluate(
+    kernel: Kernel,
+    data: Any,
+    *,
+    writable: bool = True,
+    closure: Closure | None = None,
+    **options: Any,
+) -> Any:
     """Return the plain arrays `kernel(data, **options)`. On the host, writable ones are copies."""
-    precision = Precision.of(data, options)
+    precision = Precision.of(data, closure, options)
+    options[_CLOSURE] = closure and closure.fingerprint
     arrays = _receive(_start(_evaluating, kernel, precision, _prepared(data, precision), options))
     return jax.tree.map(np.array, arrays) if precision.on_host and writable else arrays
 

@@ -36,6 +36,13 @@ def pad(array: Any, length: int, fill: Any = 0) -> Any:
     return padded
 
 
+def aligned(n: int, p: int) -> NDArray[np.float64]:
+    """An empty matrix that compiled code can read without a copy."""
+    flat = np.empty(n * p + _LINE // 8)
+    skip = -flat.ctypes.data % _LINE // 8
+    return flat[skip : skip + n * p].reshape(n, p)
+
+
 @pytree
 class Borrowed:
     """A host matrix that kernels read where it lies.

@@ -10,11 +10,13 @@ from jax import lax
 
 from jmva.core import boundary, options
 from jmva.core.arrays import Array, Data, namespace, pytree, ratio, root, spoil
+from jmva.core.status import Report, Status
 from jmva.core.summary import number, percent, plural, table
 from jmva.embedding.configuration import Configuration, read_dimensions
-from jmva.embedding.dissimilarities import Dissimilarities, read_dissimilarities
+from jmva.embedding.dissimilarities import PADDED, Dissimilarities, read_dissimilarities
 from jmva.numerics import eigen
 from jmva.numerics.principal import principal_axes
+from jmva.numerics.strips import InnerProducts
 from jmva.numerics.whiten import rounding
 
 _SUMMARISED = 1000  # objects whose whole spectrum a summary can afford
@@ -108,43 +110,26 @@ def classical_mds(D: Data, *, n_components: int = 2, add_constant: bool = False)
     return dataclasses.replace(fit, points=fit.points[: len(pairs)], dissimilarities=pairs.values)
 
 
-def inner_products(D: jax.Array, present: Array) -> tuple[jax.Array, jax.Array]:
-    """B = -H D² H / 2 for D of about size 1, and a vector whose sum bounds B's eigenvalues.
-
-    Padding gets eigenvalues below all the others.
-    """
-    squares, n = D**2 / 2, present.sum()
-    means = squares @ present / n
-    half = means - means @ present / n / 2
-    B = (half[:, None] + half[None, :] - squares) * (present[:, None] * present[None, :])
-    on_diagonal = jnp.arange(len(D))[:, None] == jnp.arange(len(D))[None, :]
-    return B - on_diagonal * (2 * means.sum() * (1 - present))[None, :], means
-
-
 def _classical(pairs: Dissimilarities, k: int, add: bool) -> ClassicalMDS:
-    D, unit = _normalised(pairs)
-    constant = _cailliez(D, pairs.present) if add else jnp.zeros_like(unit)
-    B, sizes = inner_products(_raised(D, constant, pairs.present) if add else D, pairs.present)
-    values, V = eigen.leading(B, principal_axes(B, sizes, k, "auto")[0], k, sizes)
+    D, present = jnp.asarray(pairs.values), pairs.present
+    constant = _cailliez(D, present) if add else jnp.zeros((), D.dtype)
+    B = InnerProducts.of(_raised(D, constant, present) if add else D, present)
+    sizes = B.sizes()
+    # "auto" would set aside room to decompose B too, and fresh pages take as long as the climb.
+    solver = "lagrangian" if len(D) > max(PADDED, 50 * k) else "auto"
+    axes, converged = principal_axes(B.matrix(), sizes, k, solver)
+    values, V = eigen.leading(B, axes, k, sizes)
     values = _without_rounding(values, sizes)
     return ClassicalMDS(
-        points=V * eigen.signs(V) * root(values)[None, :] * unit,
+        points=V * eigen.signs(V) * root(values)[None, :] * B.unit,
         dissimilarities=None,  # type: ignore[arg-type]
-        eigenvalues=values * unit**2,
-        additive_constant=constant * unit,
-        report=pairs.report,
+        eigenvalues=values * B.unit**2,
+        additive_constant=constant,
+        report=pairs.report | Report.of(Status.NOT_CONVERGED, ~converged),
     )
 
 
-def _normalised(pairs: Dissimilarities) -> tuple[jax.Array, jax.Array]:
-    """D in a unit in which its squares neither overflow nor underflow."""
-    # By the triangle inequality any row would do, but not all dissimilarities obey it.
-    unit = lax.stop_gradient(pairs.values[:: 1 + len(pairs) // 64].max())
-    unit = jnp.where(unit > 0, unit, 1)
-    return pairs.values / unit, unit
-
-
-def _raised(D: jax.Array, constant: jax.Array, present: Array) -> jax.Array:
+def _raised(D: Array, constant: jax.Array, present: Array) -> jax.Array:
     return D + constant * (jnp.outer(present, present) - jnp.diag(present))
 
 
@@ -166,25 +151,25 @@ def _cailliez(D: jax.Array, present: Array) -> jax.Array:
 
     def improve(state: Any) -> Any:
         c, v, _ = state
-        B, sizes = inner_products(_raised(fixed, c, present), present)
-        B *= jnp.outer(present, present)
-        axes = principal_axes(-B, sizes, 1, "auto")[0]
+        B = InnerProducts.of(_raised(fixed, c, present), present)
+        sizes = B.sizes()
+        axes = principal_axes(-B.matrix() * jnp.outer(present, present), sizes, 1, "auto")[0]
         negative = _without_rounding(axes.values[0], sizes) > 0
         v = jnp.where(negative, axes.vectors[:, 0], v)
         better = last_root(v, fixed)
         return better, v, negative & (better > c)
 
-    fixed = lax.stop_gradient(D)
+    unit = InnerProducts.of(D, present).unit
+    fixed = lax.stop_gradient(D / unit)
     start = jnp.zeros((), D.dtype), jnp.zeros_like(present), jnp.asarray(True)
     # The root is highest at this v, so that holding v still gives the right derivative.
-    return last_root(lax.while_loop(lambda state: state[2], improve, start)[1], D)
+    return unit * last_root(lax.while_loop(lambda state: state[2], improve, start)[1], D / unit)
 
 
 def _spectrum(data: tuple[Dissimilarities, jax.Array]) -> jax.Array:
     pairs, constant = data
-    D, unit = _normalised(pairs)
-    B, sizes = inner_products(_raised(D, constant / unit, pairs.present), pairs.present)
-    values = _without_rounding(jnp.linalg.eigvalsh(B)[::-1], sizes) * unit**2
+    B = InnerProducts.of(_raised(pairs.values, constant, pairs.present), pairs.present)
+    values = _without_rounding(jnp.linalg.eigvalsh(B.matrix())[::-1], B.sizes()) * B.unit**2
     return spoil(values, pairs.report.failed)
 
 

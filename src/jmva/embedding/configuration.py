@@ -63,7 +63,8 @@ class Configuration(Result):
             i, j = np.argwhere(bad)[0].tolist()
             remedy = complete if np.isnan(values[i, j]) else "It must be finite, and 0 or more."
             raise FitError(
-                f"{name} has {values[i, j]:g} in row {i}, for object {self.names.column(j)}. {remedy}"
+                f"{name} has {values[i, j]:g} in row {i}, for object {self.names.column(j)}. "
+                + remedy
             )
         return values
 

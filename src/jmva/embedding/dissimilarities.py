@@ -24,6 +24,8 @@ R = TypeVar("R", bound=Result)
 PADDED = 256
 """Up to this many objects are padded, so that similar sizes share one program."""
 
+_ASYMMETRY = 1e-5  # relative; loose enough for a matrix that was once held in float32
+
 
 @pytree
 class Dissimilarities(Result):
@@ -144,56 +146,64 @@ def pad(array: Array, axes: int = 1) -> Array:
 
 def _tidied(matrix: Array, name: str, names: Names, complete: str) -> tuple[Array, Any, Report]:
     """The symmetric matrix, whether it has gaps, and what is wrong with it."""
-    n, data = len(matrix), matrix
+    n, whole = len(matrix), np.array(bool(complete))
     if isinstance(matrix, np.ndarray):
-        data = matrix.astype(float, copy=False)
-        data = data.T if data.flags.f_contiguous else data
-        data = pad(data, 2) if n <= PADDED else buffers.Borrowed.of(data)  # type: ignore[assignment]
-    values, gaps, report = boundary.evaluate(
-        _tidy, data, writable=False, whole=np.array(bool(complete))
-    )
+        matrix = matrix.astype(float, copy=False)
+        if (plain := _copy_if_plain(matrix)) is not None:
+            return plain, False, Report.of(Status.OK, False)
+    data = pad(matrix, 2) if isinstance(matrix, np.ndarray) else matrix
+    values, gaps, report = boundary.evaluate(_tidy, data, writable=False, whole=whole)
     if not is_traced(report) and report.failed:
         i, j = np.asarray(report.culprit[:2]).tolist()
         raise FitError(_fault(np.asarray(matrix, float), i, j, name, names, complete))
     return (values[:n, :n] if len(values) > n else values), gaps, report
 
 
-def _tidy(data: Any, whole: jax.Array) -> tuple[jax.Array, jax.Array, Report]:
-    n = data.shape[0]
-    M = data.slice(0, n) if isinstance(data, buffers.Borrowed) else data * 1.0
-    M = M.astype(jnp.promote_types(M.dtype, jnp.float32))
-    fixed = lax.stop_gradient(M)
+@np.errstate(invalid="ignore", over="ignore")
+def _copy_if_plain(M: np.ndarray) -> np.ndarray | None:
+    """Most matrices need nothing mended, and seeing that while copying saves a compiled pass."""
+    if M.diagonal().any():
+        return None
+    copy = buffers.aligned(*M.shape)
+    copy[:] = M.T if M.flags.f_contiguous else M
+    for i in range(0, len(M), 32):
+        upper, lower = copy[i : i + 32, i:], copy[i:, i : i + 32].T
+        gap = abs(upper - lower)
+        if (widest := gap.max()) == 0 <= upper.min():
+            continue
+        if not (widest < np.inf and (gap <= _ASYMMETRY * upper).all()):
+            return None
+        upper[:] = lower[:] = (upper + lower) / 2
+    copy.flags.writeable = False
+    return copy
+
+
+def _tidy(M: jax.Array, whole: jax.Array) -> tuple[jax.Array, jax.Array, Report]:
+    values = _symmetric(M.astype(jnp.result_type(M * 1.0)), whole)
+    bad = jnp.isinf(values)
+    i = jnp.where(bad.diagonal().any(), bad.diagonal().argmax(), bad.any(axis=1).argmax())
+    j = jnp.where(bad[i, i], i, bad[i].argmax())
+    code = Report.of(Status.NOT_DISSIMILARITIES, bad[i, j]).code
+    culprit = jnp.array([i, j, 0, 0], jnp.int32)
+    return values, jnp.isnan(values).any(), Report(code=code, culprit=culprit)
+
+
+def _symmetric(M: jax.Array, whole: jax.Array) -> jax.Array:
+    """Mirror a lone triangle, average away rounding, and make what cannot be used infinite."""
+    n, fixed = len(M), lax.stop_gradient(M)
     i, j = jnp.arange(n)[:, None], jnp.arange(n)[None, :]
-
-    def is_blank(M: jax.Array, edge: jax.Array) -> jax.Array:
-        """Whether nothing was typed above the diagonal, which the first row usually settles."""
-        maybe = ~(abs(edge) > 0).any()
-        return redo_if(maybe, lambda: ~((abs(M) > 0) & (i < j)).any(), maybe)
-
-    above, below = is_blank(fixed, fixed[0, 1:]), is_blank(fixed.T, fixed[1:, 0])
+    above, below = (~((abs(fixed) > 0) & side).any() for side in (i < j, i > j))
     lower_only = above & (~below | jnp.isnan(fixed[0, 1]))
     upper_only = below & ~lower_only
-    mirrored = jnp.where(i > j, upper_only, lower_only), jnp.where(i > j, lower_only, upper_only)
-    a, b = jnp.where(mirrored[0], M.T, M), jnp.where(mirrored[1], M, M.T)
+    a = jnp.where(jnp.where(i > j, upper_only, lower_only), M.T, M)
+    b = jnp.where(jnp.where(i > j, lower_only, upper_only), M, M.T)
 
-    # Loose enough for a matrix that was once held in float32.
     some = abs(fixed[:: 1 + n // 64, :: 1 + n // 61])
-    usable = jnp.isfinite(some) & (some > 0)
-    slack = 1e-6 * jnp.exp(jnp.nan_to_num(jnp.mean(jnp.log(some), where=usable), nan=-jnp.inf))
-    agree = (abs(a - b) <= 1e-5 * abs(a + b) / 2 + slack) & (a + b >= -slack)
+    typical = jnp.exp(jnp.mean(jnp.log(some), where=jnp.isfinite(some) & (some > 0)))
+    slack, mean = _ASYMMETRY / 10 * jnp.nan_to_num(typical), a / 2 + b / 2
+    agree = (abs(a - b) <= _ASYMMETRY * abs(mean) + slack) & (mean >= -slack)
     sound = jnp.where(i == j, ~(abs(a) > slack), agree | (jnp.isnan(a) & jnp.isnan(b) & ~whole))
-    mean = a / 2 + b / 2
-    values = jnp.where(sound, jnp.where((i == j) | (mean < 0), 0, mean), jnp.inf)
-
-    def locate() -> jax.Array:
-        bad = jnp.isinf(lax.stop_gradient(values))
-        row = jnp.where(bad.diagonal().any(), bad.diagonal().argmax(), bad.any(axis=1).argmax())
-        column = jnp.where(bad[row, row], row, bad[row].argmax())
-        return jnp.array([bad[row, column], row, column, 0, 0], jnp.int32)
-
-    gaps = ~jnp.isfinite(lax.stop_gradient(values) @ jnp.full(n, 2.0**-40, M.dtype)).all()
-    found = redo_if(gaps, locate, jnp.zeros(5, jnp.int32))
-    return values, gaps, Report(code=found[0] * int(Status.NOT_DISSIMILARITIES), culprit=found[1:])
+    return jnp.where(sound, jnp.where((i == j) | (mean < 0), 0, mean), jnp.inf)
 
 
 def _fault(M: np.ndarray, i: int, j: int, name: str, names: Names, complete: str) -> str:
@@ -207,12 +217,11 @@ def _fault(M: np.ndarray, i: int, j: int, name: str, names: Names, complete: str
             "similarities, not dissimilarities. Convert them, for example with sqrt(2 - 2 S) if "
             "the diagonal is 1; for observations, take jmva.distances(X)."
         )
-    if value < 0:
-        mark = "NaN" if name == "D" else "0"
-        return f"{name} has the negative entry {value:g} at {entry}. Correct it, or if it marks a missing pair, use {mark}."
-    if np.isinf(value):
-        mark = "NaN" if name == "D" else "0"
-        return f"{name} has an infinite entry at {entry}. To leave the pair out, use {mark}."
+    if value < 0 or np.isinf(value):
+        return (
+            f"{name} has the {'negative' if value < 0 else 'infinite'} entry {value:g} at {entry}. "
+            f"Correct it, or to leave the pair out, use {'NaN' if name == 'D' else 0}."
+        )
     one_sided = not (np.triu(M, 1) > 0).any() or not (np.tril(M, -1) > 0).any()
     if np.isnan([value, M[j, i]]).sum() >= 2 - one_sided:
         return f"{name} is missing (NaN) at {entry}. {complete}"

@@ -1,10 +1,14 @@
 """Distance matrices."""
 
+import functools
+from typing import Any
+
+import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jmva.core import boundary
-from jmva.core.arrays import Array, Data, is_traced, namespace, pytree
+from jmva.core import boundary, buffers
+from jmva.core.arrays import Array, Data, is_traced, namespace, pytree, spoil
 from jmva.core.errors import FitError, require_memory
 from jmva.core.result import Result
 from jmva.core.rows import Rows
@@ -12,6 +16,7 @@ from jmva.core.sample import read_sample
 from jmva.core.status import Status, flag
 from jmva.core.tables import Table, read_table
 from jmva.numerics.distances import (
+    METRICS,
     Metric,
     between,
     mahalanobis,
@@ -21,12 +26,14 @@ from jmva.numerics.distances import (
     sphering,
 )
 
-_PADDED = 512  # rows; beyond this, padding would cost more than a few per cent of a compilation
+_TILE = 640  # rows on each side; a tile stays in cache, and its size needs no new program
 
 
 @pytree
-class _Matrix(Result):
-    values: Array
+class _Prepared(Result):
+    """Rows about a near origin, and sphered if the metric wants that."""
+
+    points: Array
 
 
 def distances(X: Data, Y: Data = None, *, metric: str | Metric = "euclidean") -> Array:
@@ -63,24 +70,43 @@ def distances(X: Data, Y: Data = None, *, metric: str | Metric = "euclidean") ->
         xp = namespace(table.values, other.values)
         stack = Table(xp.concatenate([table.values, other.values]), table.columns)
     require_memory(2 * n * m, f"The distances from {n:,} rows to {m:,}", "Take fewer at a time.")
-    values = boundary.fit(
-        _distances,
-        read_sample(stack),
-        pad=len(stack.values) <= _PADDED,
-        closure=metric_closure(metric, p),
-        metric=metric,
-        split=None if Y is None else n,
-    ).values
-    return np.array(values[:n, :m]) if isinstance(values, np.ndarray) else values
+    Z = boundary.fit(_prepare, read_sample(stack), metric=metric).points
+    closure = metric_closure(metric, p)
+    measure = functools.partial(
+        boundary.evaluate, _between, writable=False, closure=closure, metric=metric
+    )
+    A, B = (Z[:n], Z[:n]) if Y is None else (Z[:n], Z[n : n + m])
+    if namespace(Z) is np and not is_traced(closure):
+        return _by_tiles(measure, A, B, square=Y is None, symmetric=metric in METRICS.values())
+    D = measure((A, B))
+    return D * ~jnp.eye(n, dtype=bool) if Y is None else D
 
 
-def _distances(rows: Rows, metric: Metric, split: int | None) -> _Matrix:
+def _by_tiles(measure: Any, A: Array, B: Array, square: bool, symmetric: bool) -> np.ndarray:
+    D, mirror = np.empty((len(A), len(B))), square and symmetric
+    height, width = (buffers.padded_length(-(-n // -(-n // _TILE))) for n in D.shape)
+    for i in range(0, len(A), height):
+        for j in range(i if mirror else 0, len(B), width):
+            tile = D[i : i + height, j : j + width]
+            parts = (A[i : i + height], height), (B[j : j + width], width)
+            sides = tuple(buffers.pad(*part) for part in parts)
+            tile[:] = measure(sides)[: len(tile), : tile.shape[1]]
+            if mirror and j > i:
+                D[j : j + width, i : i + height] = tile.T
+    if square:
+        np.fill_diagonal(D, 0)
+    return D
+
+
+def _prepare(rows: Rows, metric: Metric) -> _Prepared:
     Z = (rows - origin_for(rows, metric)).whole().X
     flags = flag(Status.NOT_FINITE, ~jnp.isfinite(jnp.sum(Z**2, axis=0)))
     if metric is mahalanobis:
         A, singular = sphering(rows)
         Z, flags = jnp.inner(Z, A), flags | singular
-    if split is not None:
-        return _Matrix(values=between(Z[:split], Z[split:], metric), report=flags.report())
-    D = between(Z, Z, metric).astype(Z.dtype)
-    return _Matrix(values=jnp.where(jnp.eye(len(D), dtype=bool), 0, D), report=flags.report())
+    return _Prepared(points=Z, report=flags.report())
+
+
+def _between(sides: tuple[jax.Array, jax.Array], metric: Metric) -> jax.Array:
+    A, B = sides
+    return spoil(between(A, B, metric).astype(A.dtype), jnp.isnan(A[0, 0]))  # jaccard hides NaN

@@ -10,9 +10,8 @@ from jmva.core.arrays import Array
 from jmva.core.status import Flags, Status, flag
 from jmva.embedding.dissimilarities import Dissimilarities
 from jmva.embedding.search import Found, Plan, classical_start, search
-from jmva.embedding.stress import disparities, rank, sammon_divisor
+from jmva.embedding.stress import disparities, rank, row_sums, sammon_divisor
 from jmva.numerics import eigen
-from jmva.numerics.distances import between, euclidean
 from jmva.numerics.implicit import at_root
 from jmva.numerics.optimise import solve_convex
 from jmva.numerics.stress import Coordinates, Misfit
@@ -44,7 +43,6 @@ def minimise(
         W = W * jnp.where(relative, lax.stop_gradient(D.max()) / divisor, 1)
     ranking = None if primary is None else rank(pairs, primary)
     misfit, unit = Misfit.of(D, W, present, ranking)  # type: ignore[arg-type]
-    D = D / unit
 
     fixed = lax.stop_gradient(misfit)
     basis = fixed.coordinates()
@@ -60,21 +58,22 @@ def minimise(
     # The size of an ordinal map is arbitrary, so it is given that of the dissimilarities.
     X = _on_principal_axes(X if ranking is None else misfit.rescaled(X), present)
 
-    d, w = between(X, X, euclidean), 1 / (misfit.n - 1) if W is None else misfit.weights
-    fitted = None if ranking is None else disparities(d, W, ranking)
-    parts = jnp.sum(w * (d - (D if fitted is None else fitted)) ** 2, axis=1) / misfit.n
+    X, W = X * unit, misfit.weights
+    fitted = None if ranking is None else disparities(X.T, W, ranking)
+    parts = row_sums(X.T, D if fitted is None else fitted, W, unit)[:, 0]
+    parts /= misfit.n * (misfit.n - 1 if W is None else 1)
     flags = (
         pairs.check_connected()
-        | flag(Status.NO_VARIANCE, (pairs.filled == 0).all())
+        | flag(Status.NO_VARIANCE, unit == 0)
         | flag(Status.DIVERGED, (unit > 0) & ~(parts.sum() < 10) & ~pairs.report.failed)
         | flag(Status.NOT_CONVERGED, ~found.converged)
     )
     if fitted is not None:
-        counted = (D > 0) & (w > 0)
-        merged = counted & (d < 0.01 * jnp.minimum(D, 0.1))
+        counted = (D > 0) & (W is None or W > 0)
+        merged = counted & (fitted < 0.01 * jnp.minimum(D, unit / 10))
         flags |= flag(Status.COLLAPSED, merged.sum() > 0.05 * counted.sum())
-        fitted = fitted * unit + 0 * lax.stop_gradient(pairs.values)  # NaN where a pair is missing
-    return Minimum(X * unit, parts, fitted, found, flags)
+        fitted += 0 * lax.stop_gradient(pairs.values)  # NaN where a pair is missing
+    return Minimum(X, parts, fitted, found, flags)
 
 
 def _stationarity(Y: jax.Array, problem: tuple[Misfit, Coordinates, jax.Array]) -> jax.Array:

@@ -62,7 +62,7 @@ class MDS(Configuration):
 
     @property
     def disparities(self) -> Array:
-        """What the distances aim at, shape (n, n): `D`, or for an ordinal fit their monotone fit."""
+        """What the distances aim at, shape (n, n): `D`, or if ordinal, their monotone fit."""
         return self.dissimilarities if self.monotone is None else self.monotone
 
     def transform(self, D_new: Data, *, pair_weights: Data = None) -> Array:
@@ -86,7 +86,7 @@ class MDS(Configuration):
         if not is_traced(weights) and (short := (weights > 0).sum(1) <= self.n_components).any():
             raise FitError(
                 f"Row {short.argmax()} of D_new has too few known dissimilarities to fix a point "
-                f"in {plural(self.n_components, 'dimension')}. Give {self.n_components + 1} or more."
+                f"in {plural(self.n_components, 'dimension')}. Give {self.n_components + 1}."
             )
         return self._place(_transform, new, weights)
 
@@ -135,7 +135,7 @@ def metric_mds(
             which `optax.sgd(1.0)` is SMACOF.
         max_steps: The most steps from each start.
         tolerance: Stop when a SMACOF step would gain less than this share of the raw stress. By
-            default it is next to rounding for up to 256 objects, and otherwise 1e-7.
+            default it is next to rounding for up to 256 objects, and otherwise 1e-6.
         key: For the random starts.
 
     Example:

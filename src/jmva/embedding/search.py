@@ -1,6 +1,5 @@
 """Finding the lowest minimum of stress: several starts, each annealed and then minimised."""
 
-import dataclasses
 from typing import Any, NamedTuple
 
 import jax
@@ -10,21 +9,23 @@ from jax import lax
 
 from jmva.core.arrays import root
 from jmva.core.progress import tick
-from jmva.embedding.classical import inner_products
 from jmva.numerics import eigen
 from jmva.numerics.graphs import fill_by_paths
 from jmva.numerics.lagrangian import ascend
 from jmva.numerics.optimise import Position, descend, scale_by_safe_lbfgs, with_line_search
 from jmva.numerics.stress import Coordinates, Misfit
+from jmva.numerics.strips import InnerProducts, by_strips
 
-_ROUNDS, _STEPS = 5, 8  # of annealing; ordinal targets are refitted once a round
+_ROUNDS, _STEPS = 7, 8  # of annealing; ordinal targets are refitted once a round
 _HEAVY_BALL = optax.sgd(1.8, momentum=0.88)  # stable for a curvature of up to 2
 _WIDEST = 0.5  # blur, as a share of the typical dissimilarity
 _NARROWED = 1000  # objects from which annealing, which needs few digits, runs in float32
 _SAME = 3e-4  # relative; starts whose misfits differ by less have reached the same minimum
 
-ROUGH = 1e-7
-"""A tolerance that settles the stress to about five digits."""
+_ENOUGH_TO_COMPARE = 1e-7  # a tolerance for the starts, of which only the best is polished
+
+ROUGH = 1e-6
+"""A tolerance that settles the stress to about four digits. Anything looser has not converged."""
 
 
 class Plan(NamedTuple):
@@ -56,13 +57,14 @@ def classical_start(D: jax.Array, missing: jax.Array | None, present: Any, k: in
     """Principal coordinates (k, n), roughly if there are many objects."""
     if missing is not None:
         real = jnp.outer(present, present) * ~jnp.eye(len(D), dtype=bool) > 0
-        D = fill_by_paths(jnp.where(real, D, 1e3), missing & real, _canonical(D, present)) * real
-    B, sizes = inner_products(D, present)
+        apart = jnp.where(real, D, D.sum())  # so that no path passes through the padding
+        D = fill_by_paths(apart, missing & real, _canonical(D, present)) * real
+    B = InnerProducts.of(D, present)
     if len(D) > max(128, 3 * k):
-        V, projected = ascend(B, sizes, k, max_steps=8)[0]
+        V, projected = ascend(B, B.sizes(), k, max_steps=6)[0]
         values = projected.diagonal()
     else:
-        values, V = jnp.linalg.eigh(jnp.nan_to_num(B))
+        values, V = jnp.linalg.eigh(jnp.nan_to_num(B.matrix()))
         values, V = values[: -k - 1 : -1], V[:, : -k - 1 : -1]
     return (V * eigen.signs(V) * root(values)[None, :]).T
 
@@ -108,7 +110,7 @@ def search(
         X, blur = begin(best.tried)
         X, blur = jnp.where(polish, best.points, X), blur * ~polish
         last = polish | (plan.n_starts == 1)
-        tolerance = jnp.where(last, plan.tolerance, jnp.maximum(plan.tolerance, ROUGH))
+        tolerance = jnp.where(last, plan.tolerance, jnp.maximum(plan.tolerance, _ENOUGH_TO_COMPARE))
         Y = _anneal(misfit, basis, basis.of(X), blur, plan.ticket)
         start = Position(Y, *evaluate(Y))
         end = descend(
@@ -117,14 +119,14 @@ def search(
         margin = _SAME * end.value + 64 * eps * n
         same = abs(end.value - best.value) <= margin
         better = polish | (end.value < best.value - margin / 30) | (best.tried == 0)
-        converged = ~steep(end, jnp.maximum(plan.tolerance, max(10 * ROUGH, 64 * eps)))
+        converged = ~steep(end, jnp.maximum(plan.tolerance, max(ROUGH, 64 * eps)))
         new = basis.points(end.x), end.value, converged
         reached = jnp.where(same, best.reached + 1, jnp.where(better, 1, best.reached))
         counts = best.tried + ~polish, jnp.where(polish, best.reached, reached)
         return Found(*optax.tree.where(better, new, best[:3]), *counts), last
 
     first = misfit.rescaled(first)
-    plain = dataclasses.replace(misfit, ranking=None)
+    plain = misfit.held(dtype)
     first_blur = 0 if given else jnp.minimum(_WIDEST, 3 * root(plain.value_and_grad(first)[0] / n))
     zero, no = jnp.int32(0), jnp.asarray(False)
     nothing = Found(first, jnp.asarray(jnp.inf, dtype), no, zero, zero)
@@ -136,12 +138,9 @@ def _anneal(misfit: Misfit, basis: Coordinates, Y: jax.Array, blur: Any, ticket:
     dtype = jnp.float32 if narrow else Y.dtype
 
     def run(round: Any, state: Any) -> Any:
-        Y, momentum, pulls = state
+        Y, momentum, held = state
         if misfit.ranking is not None:  # the first round has nothing better than D to aim at
-            pulls = lax.cond(
-                round > 0, lambda: misfit.at(basis.points(Y)).pulls.astype(dtype), lambda: pulls
-            )
-        held = dataclasses.replace(misfit, pulls=pulls, ranking=None)
+            held = lax.cond(round > 0, lambda: misfit.at(basis.points(Y)).held(dtype), lambda: held)
 
         def step(state: Any, t: jax.Array) -> tuple[Any, None]:
             Y, momentum = state
@@ -151,12 +150,13 @@ def _anneal(misfit: Misfit, basis: Coordinates, Y: jax.Array, blur: Any, ticket:
             tick(ticket)
             return (Y + move, momentum), None
 
-        return *lax.scan(step, (Y, momentum), jnp.arange(_STEPS))[0], pulls
+        return *lax.scan(step, (Y, momentum), jnp.arange(_STEPS))[0], held
 
-    start = Y, _HEAVY_BALL.init(Y), misfit.pulls.astype(dtype)
+    start = Y, _HEAVY_BALL.init(Y), misfit.held(dtype)
     return lax.fori_loop(0, _ROUNDS * (blur > 0), run, start)[0]
 
 
 def _canonical(matrix: jax.Array, present: Any) -> jax.Array:
     """An order of the objects that does not depend on the one they came in, with padding last."""
-    return jnp.argsort(jnp.where(present > 0, jnp.sqrt(matrix) @ present, jnp.inf))
+    sums = by_strips(lambda cut: jnp.sqrt(cut(matrix)) @ present, len(matrix))
+    return jnp.argsort(jnp.where(present > 0, sums, jnp.inf))

@@ -163,7 +163,7 @@ def _from_condensed(values: Array, name: str) -> Array:
     if namespace(values) is not np:
         return namespace(values).zeros((n, n), values.dtype).at[above].set(values)
     square = np.zeros((n, n))
-    square[above] = values
+    square[above] = square.T[above] = values
     return square
 
 

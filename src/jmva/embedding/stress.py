@@ -1,5 +1,7 @@
 """Stress: how far the distances on a map are from the dissimilarities."""
 
+from typing import Any
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -10,8 +12,8 @@ from jmva.core.arrays import Array, Data, is_traced, ratio, root, spoil
 from jmva.core.errors import FitError
 from jmva.embedding.dissimilarities import Dissimilarities, pad, read_dissimilarities
 from jmva.embedding.squares import read_points
-from jmva.numerics.distances import between, euclidean
 from jmva.numerics.isotonic import Ranking
+from jmva.numerics.strips import Cut, InnerProducts, by_strips, squared_distances
 
 KINDS = ("raw", "metric", "kruskal", "ordinal", "sammon")
 
@@ -76,25 +78,36 @@ def rank(pairs: Dissimilarities, primary: Array) -> Ranking:
     return Ranking.of(jnp.where(real, pairs.values, jnp.nan), primary)
 
 
-def disparities(d: jax.Array, W: Array | None, ranking: Ranking) -> jax.Array:
-    """The monotone fit to a matrix of distances."""
-    listed = ranking.listed(d)
-    w = jnp.ones_like(listed) if W is None else ranking.listed(jnp.asarray(W))
-    return ranking.square(ranking.fit(listed, w))
+def disparities(X: jax.Array, W: Array | None, ranking: Ranking) -> jax.Array:
+    """The monotone fit to the distances in a configuration (k, n), as a matrix."""
+    d = ranking.distances(X)
+    w = jnp.ones_like(d) if W is None else ranking.listed(jnp.asarray(W))
+    return ranking.square(ranking.fit(d, w))
+
+
+def row_sums(X: jax.Array, targets: Array, W: Array | None, unit: Any) -> jax.Array:
+    """Each object's Σ w (d - t)², Σ w t² and Σ w d², shape (n, 3), with lengths in this unit."""
+
+    def sums(cut: Cut) -> jax.Array:
+        d, t = root(squared_distances(X / unit, cut)), cut(targets) / unit
+        w = 1 if W is None else cut(W)
+        return jnp.stack([jnp.sum(w * length**2, axis=1) for length in (d - t, t, d)], axis=1)
+
+    return by_strips(sums, X.shape[1])
 
 
 def _stress(data: tuple[jax.Array, Dissimilarities], kind: str, primary: Array) -> jax.Array:
     X, pairs = data
-    D, d = pairs.filled, between(X, X, euclidean)
-    w = 1 if pairs.weights is None else pairs.weights
+    X, D, W = X.T * 1.0, pairs.filled, pairs.weights
     if kind == "sammon":
-        w = w / sammon_divisor(D, D)
+        W = (1 if W is None else W) / sammon_divisor(D, D)
     if kind == "ordinal":
-        D = disparities(d, pairs.weights, rank(pairs, primary))
-    raw = jnp.sum(w * (d - D) ** 2)
+        D = disparities(X, W, rank(pairs, primary))
+    unit = InnerProducts.of(D, pairs.present).unit
+    raw, of_targets, of_distances = row_sums(X, D, W, unit).sum(axis=0)
+    failed = pairs.report.failed | ~jnp.isfinite(X).all()
     if kind == "raw":
-        return spoil(raw / 2, pairs.report.failed)
-    total = jnp.sum(w * (d if kind in ("kruskal", "ordinal") else D) ** 2)
+        return spoil(raw / 2 * unit**2, failed)
+    total = of_distances if kind in ("kruskal", "ordinal") else of_targets
     share = ratio(raw, total)
-    failed = pairs.report.failed | (total == 0) | jnp.isnan(X).any()
-    return spoil(share if kind == "sammon" else root(share), failed)
+    return spoil(share if kind == "sammon" else root(share), failed | (total == 0))

@@ -9,7 +9,7 @@ import jax.numpy as jnp
 from jax import lax
 
 from jmva.core import options
-from jmva.core.arrays import ratio, root
+from jmva.core.arrays import ratio, root, with_derivative_of
 from jmva.core.errors import FitError
 from jmva.core.rows import Point, Rows
 from jmva.core.staging import Closure, closure_of
@@ -18,13 +18,15 @@ from jmva.numerics.moments import accumulate, ungrouped
 from jmva.numerics.whiten import whiten
 
 Metric = Callable[..., jax.Array]
-"""A function of two rows."""
+"""A function of two rows. The named ones also take stacks of rows, with the columns first."""
 
 Fold = Callable[..., jax.Array]
 """`fold(term, a, b, join)` joins `term(a[j], b[j])` over the columns j."""
 
 PAIRS = 2_500_000
 """Pairs of rows scored at once. Much larger buffers come as fresh pages, five times slower."""
+
+_WRITTEN_OUT = 16  # columns; more compile slowly and fall out of the registers
 
 
 def _at_once(term: Any, a: jax.Array, b: jax.Array, join: Any = jnp.add) -> jax.Array:
@@ -33,14 +35,18 @@ def _at_once(term: Any, a: jax.Array, b: jax.Array, join: Any = jnp.add) -> jax.
 
 def _in_turn(term: Any, a: jax.Array, b: jax.Array, join: Any = jnp.add) -> jax.Array:
     """Columns written out a few at a time, which for a matrix of pairs is several times faster."""
-    steps = -(-len(a) // (32 if len(a) <= 128 else 8))
-    columns = [jnp.pad(row, (0, -len(row) % steps)).reshape(steps, -1) for row in (a, b)]
+    steps = -(-len(a) // _WRITTEN_OUT)
+
+    def in_groups(side: jax.Array) -> jax.Array:
+        side = jnp.pad(side, [(0, -len(side) % steps), (0, 0), (0, 0)])
+        return lax.optimization_barrier(side.reshape(steps, -1, *side.shape[1:]))
 
     @jax.checkpoint  # or a gradient would store a matrix for each column
     def add(total: jax.Array, some: Any) -> tuple[jax.Array, None]:
         return functools.reduce(join, map(term, *some), total), None
 
-    return lax.scan(add, jnp.zeros((), a.dtype), columns)[0]
+    zero = jnp.zeros((a.shape[1], b.shape[2]), a.dtype)
+    return lax.scan(add, zero, (in_groups(a), in_groups(b)))[0]
 
 
 def sqeuclidean(a: jax.Array, b: jax.Array, fold: Fold = _at_once) -> jax.Array:
@@ -69,14 +75,23 @@ def cosine(a: jax.Array, b: jax.Array, fold: Fold = _at_once) -> jax.Array:
 
     A row of zeros is at distance 1 from every row.
     """
-    lengths = root(a @ a), root(b @ b)
-    chord = sqeuclidean(ratio(a, lengths[0]), ratio(b, lengths[1]), fold)
-    return jnp.where((lengths[0] == 0) | (lengths[1] == 0), 1, chord / 2)
+    (u, empty), (v, void) = direction(a), direction(b)
+    return jnp.where(empty | void, 1, sqeuclidean(u, v, fold) / 2)
 
 
 def correlation(a: jax.Array, b: jax.Array, fold: Fold = _at_once) -> jax.Array:
-    a, b = a - a[0], b - b[0]  # so that a constant row becomes exactly 0
-    return cosine(a - a.mean(), b - b.mean(), fold)
+    return cosine(deviations(a), deviations(b), fold)
+
+
+def direction(a: jax.Array) -> tuple[jax.Array, jax.Array]:
+    """A row scaled to length 1, and whether it had no length."""
+    length = root(jnp.sum(a**2, axis=0))
+    return ratio(a, length[None]), length == 0
+
+
+def deviations(a: jax.Array) -> jax.Array:
+    a = a - a[:1]  # so that a constant row becomes exactly 0
+    return a - a.mean(axis=0, keepdims=True)
 
 
 def braycurtis(a: jax.Array, b: jax.Array, fold: Fold = _at_once) -> jax.Array:
@@ -86,13 +101,13 @@ def braycurtis(a: jax.Array, b: jax.Array, fold: Fold = _at_once) -> jax.Array:
 def jaccard(a: jax.Array, b: jax.Array, fold: Fold = _at_once) -> jax.Array:
     """Whatever is not zero counts as present."""
     a, b = (a != 0).astype(a.dtype), (b != 0).astype(a.dtype)
-    shared = a @ b
-    either = a.sum() + b.sum() - shared
+    shared = jnp.einsum("p...,p...->...", a, b)
+    either = a.sum(axis=0) + b.sum(axis=0) - shared
     return ratio(either - shared, either)
 
 
 def _gap(x: jax.Array, y: jax.Array) -> jax.Array:
-    return jnp.sign(x - y) * (x - y)  # abs would have slope 1 at 0
+    return with_derivative_of(abs(x - y), jnp.sign(x - y) * (x - y))  # abs has slope 1 at 0
 
 
 OF_DIFFERENCES = (euclidean, sqeuclidean, cityblock, chebyshev, mahalanobis)
@@ -123,15 +138,15 @@ def metric_closure(metric: Metric, p: int) -> Closure | None:
 
 def between(A: jax.Array, B: jax.Array, metric: Metric) -> jax.Array:
     """The distance from each row of A to each row of B."""
-    named = metric in METRICS.values()
-    metric = functools.partial(metric, fold=_in_turn) if named else metric
-    columns = lax.optimization_barrier(B.T)  # so that the pairs of one column lie along vectors
 
-    def to_all(a: jax.Array) -> jax.Array:
-        return jax.vmap(metric, (None, 1))(a, columns)
+    def to_all(A: jax.Array) -> jax.Array:
+        if metric in METRICS.values():
+            return metric(A.T[:, :, None], B.T[:, None, :], _in_turn)
+        columns = lax.optimization_barrier(B.T)  # so that the pairs of one column lie along vectors
+        return jax.vmap(lambda a: jax.vmap(metric, (None, 1))(a, columns))(A)
 
-    size = 2 * PAIRS // (len(B) if named else B.size)
-    return in_batches(jax.checkpoint(jax.vmap(to_all)), A, size)
+    size = PAIRS // (len(B) if metric in METRICS.values() else B.size)
+    return in_batches(jax.checkpoint(to_all), A, size)
 
 
 def in_batches(function: Callable[[jax.Array], Any], rows: jax.Array, size: int) -> Any:

@@ -14,7 +14,7 @@ from jax import lax
 from jax.experimental.buffer_callback import buffer_callback
 from numpy.typing import NDArray
 
-from jmva.core.arrays import Array, pytree
+from jmva.core.arrays import Array, pytree, root
 
 _TIED = 1e-12  # relative; equal distances differ by less after a change of units or of offset
 _LIGHTEST = 1e-15  # relative; the weight of a pair that has none, so that it moves no other
@@ -60,6 +60,11 @@ class Ranking:
     def listed(self, matrix: jax.Array) -> jax.Array:
         """A symmetric matrix as a vector in this order."""
         return matrix[self.first, self.second]
+
+    def distances(self, X: jax.Array) -> jax.Array:
+        """Those in a configuration (k, n), in this order."""
+        squares: Any = sum((x[self.first] - x[self.second]) ** 2 for x in X)
+        return root(squares)
 
     def square(self, values: jax.Array) -> jax.Array:
         """The reverse of `listed`, with 0 on the diagonal."""

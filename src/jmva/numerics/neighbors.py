@@ -8,7 +8,19 @@ import jax.numpy as jnp
 from jax import lax
 
 from jmva.core.arrays import Array
-from jmva.numerics.distances import PAIRS, Metric, euclidean, in_batches, mahalanobis, sqeuclidean
+from jmva.numerics.distances import (
+    PAIRS,
+    Metric,
+    between,
+    correlation,
+    cosine,
+    deviations,
+    direction,
+    euclidean,
+    in_batches,
+    mahalanobis,
+    sqeuclidean,
+)
 
 
 def nearest(
@@ -19,18 +31,25 @@ def nearest(
     The order is exact until their weights reach `enough`. The index n stands for no point.
     """
     points, weights, queries, enough = lax.stop_gradient((points, weights, queries, enough))
+    if metric in (cosine, correlation):
+        points, queries, metric = _on_sphere(points, queries, centre=metric is correlation)
     screenable = metric in (euclidean, sqeuclidean, mahalanobis)
     metric = sqeuclidean if screenable else metric
 
     columns = lax.optimization_barrier(points.T)  # so that sums over a row run along vectors
 
+    def closest(distances: jax.Array) -> jax.Array:
+        least, index = _smallest(_grouped(distances, count, jnp.inf), count, _by_argmin)
+        return jnp.where(least < jnp.inf, index, len(points))
+
     def search(query: jax.Array) -> jax.Array:
-        distances = distances_to(columns.T, weights, query, metric)
-        least, index = _smallest(_grouped(distances, count, jnp.inf)[None], count, _by_argmin)
-        return jnp.where(least[0] < jnp.inf, index[0], len(points))
+        return closest(distances_to(columns.T, weights, query, metric)[None])[0]
+
+    def search_all(queries: jax.Array) -> jax.Array:
+        return closest(jnp.where(weights[None] > 0, between(queries, points, metric), jnp.inf))
 
     if not screenable:
-        return in_batches(jax.vmap(search), queries, PAIRS // points.size)
+        return in_batches(search_all, queries, PAIRS // (2 * len(points)))
 
     screen = _screener(points, weights, count)
 
@@ -58,6 +77,19 @@ def nearest(
 def distances_to(points: Any, weights: Array, query: jax.Array, metric: Metric) -> jax.Array:
     """The distance from a row to each point, infinite if the point has no weight."""
     return jnp.where(weights > 0, jax.vmap(metric, (None, 1))(query, points.T), jnp.inf)
+
+
+def _on_sphere(points: Any, queries: jax.Array, centre: bool) -> tuple[Any, jax.Array, Metric]:
+    """Rows whose Euclidean distances are in the order of their cosine distances."""
+    (U, empty), (V, void) = (
+        direction(deviations(X.T) if centre else X.T) for X in (points, queries)
+    )
+    # A point of zeros is at right angles to all. A query of zeros is so far that all points tie.
+    return (
+        jnp.column_stack([U.T, empty, jnp.zeros_like(empty)]),
+        jnp.column_stack([V.T, jnp.zeros_like(void), 2.0**30 * void.astype(V.dtype)]),
+        sqeuclidean,
+    )
 
 
 def _screener(points: Array, weights: Array, count: int) -> Callable[[jax.Array], Any]:

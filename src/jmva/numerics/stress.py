@@ -12,9 +12,9 @@ import jax.numpy as jnp
 from jax import lax
 from jax.scipy.linalg import solve_triangular
 
-from jmva.core.arrays import Array, pytree, root
-from jmva.numerics.distances import PAIRS
+from jmva.core.arrays import pytree
 from jmva.numerics.isotonic import Ranking
+from jmva.numerics.strips import Cut, InnerProducts, by_strips, squared_distances
 from jmva.numerics.whiten import rounding
 
 _LARGEST_FACTOR = 3000  # objects; beyond this, factoring takes longer than it saves
@@ -28,12 +28,13 @@ class Misfit:
     dissimilarities, or if there is a ranking, the rescaled monotone fit to the distances d.
 
     Attributes:
-        pulls: w t, shape (n, n).
+        pulls, gain: Their product is w t, shape (n, n).
         weights: w, or None if all are equal.
         present: 1 for each object, and 0 for padding.
     """
 
     pulls: jax.Array
+    gain: Any
     weights: jax.Array | None
     present: jax.Array
     ranking: Ranking | None
@@ -43,32 +44,37 @@ class Misfit:
         cls, D: jax.Array, W: jax.Array | None, present: jax.Array, ranking: Ranking | None
     ) -> tuple["Misfit", jax.Array]:
         """The misfit to complete dissimilarities D, and the length that is its unit."""
-        n, top = present.sum(), lax.stop_gradient(D.max())
-        W = None if W is None else W * (n / W.sum())
-        w = 1 / (n - 1) if W is None else W
-        unit = top * jnp.sqrt(jnp.sum(w * (D / top) ** 2) / n)
-        return cls(pulls=w * (D / unit), weights=W, present=present, ranking=ranking), unit
+        n, B = present.sum(), InnerProducts.of(D, present)
+        if W is None:
+            unit = B.unit * jnp.sqrt(2 * B.sizes().sum() / (n - 1))
+            pulls, gain = D, 1 / (n - 1) / unit
+        else:
+            W = W * (n / W.sum())
+            unit = B.unit * jnp.sqrt(jnp.sum(W * (D / B.unit) ** 2) / n)
+            pulls, gain = W * D, 1 / unit
+        return cls(pulls=pulls, gain=gain, weights=W, present=present, ranking=ranking), unit
 
     @property
     def n(self) -> jax.Array:
         return self.present.sum()
 
-    def monotone(self, X: jax.Array) -> tuple[jax.Array, jax.Array]:
-        """The disparities of a configuration and their weights, listed by rank."""
-        assert self.ranking is not None
-        i, j = self.ranking.first, self.ranking.second
-        d = root(sum((x[i] - x[j]) ** 2 for x in X))  # type: ignore[arg-type]
-        equal = jnp.full_like(d, 1 / (self.n - 1))
-        w = equal if self.weights is None else self.ranking.listed(self.weights)
-        return self.ranking.fit(d, w), w
-
     def at(self, X: jax.Array) -> Self:
         """The same misfit with its targets held at the best ones for X."""
         if self.ranking is None:
             return self
-        t, w = self.monotone(X)
-        pulls = self.ranking.square(w * t * lax.rsqrt(2 * w @ t**2 / self.n))
-        return dataclasses.replace(self, pulls=pulls, ranking=None)
+        d = self.ranking.distances(X)
+        equal = jnp.full_like(d, 1 / (self.n - 1))
+        w = equal if self.weights is None else self.ranking.listed(self.weights)
+        t = self.ranking.fit(d, w)
+        pulls, gain = self.ranking.square(w * t), lax.rsqrt(2 * w @ t**2 / self.n)
+        return dataclasses.replace(self, pulls=pulls, gain=gain, ranking=None)
+
+    def held(self, dtype: Any) -> Self:
+        """The misfit to the targets as they stand, in a dtype that may be narrower."""
+        if dtype == self.pulls.dtype:
+            return dataclasses.replace(self, ranking=None)
+        scaled = dataclasses.replace(self, pulls=self.pulls * self.gain, gain=1.0, ranking=None)
+        return jax.tree.map(lambda part: jnp.asarray(part, dtype), scaled)
 
     def value_and_grad(self, X: jax.Array, blur: Any = 0.0) -> tuple[jax.Array, jax.Array]:
         """De Leeuw's form: the gradient is XV - XB, and the value follows from the same products.
@@ -78,21 +84,20 @@ class Misfit:
             blur: Distances become √(d² + blur²), which smooths shallow minima away. The gradient
                 allows for it, and the value does not.
         """
-        pulls = self.at(X).pulls  # best targets, so their own change has no effect to first order
+        best = self.at(X)  # so the change of the targets has no effect to first order
         floor = jnp.asarray(blur**2 + float(jnp.finfo(X.dtype).eps) ** 1.5, X.dtype)
 
-        def ratios(rows: Callable[[Array], jax.Array]) -> jax.Array:
-            squares = sum((rows(x)[:, None] - x[None, :]) ** 2 for x in X)
-            return rows(pulls) * lax.rsqrt(squares + floor)
+        def ratios(cut: Cut) -> jax.Array:
+            return cut(best.pulls) * lax.rsqrt(squared_distances(X, cut) + floor)
 
-        XV, XB = self.stretch(X), _times_laplacian(X, ratios)
+        XV, XB = self.stretch(X), best.gain * _times_laplacian(X, ratios)
         return self.n / 4 + jnp.vdot(X, XV / 2 - XB), XV - XB
 
     def stretch(self, X: jax.Array) -> jax.Array:
         """XV, where V is the Laplacian of the weights, so that tr XVX' = Σ w d²."""
         if self.weights is None:
             return (X - X.mean(axis=1, keepdims=True)) * (self.n / (self.n - 1))
-        return _times_laplacian(X, lambda rows: rows(self.weights))
+        return _times_laplacian(X, lambda cut: cut(self.weights))
 
     def rescaled(self, X: jax.Array) -> jax.Array:
         """X, centred, with distances that have the mean square of the targets."""
@@ -138,20 +143,9 @@ def _times(X: jax.Array, A: jax.Array) -> jax.Array:
     return X @ A if A.ndim == 2 else X * A[None, :]
 
 
-def _times_laplacian(X: jax.Array, matrix: Callable[[Any], jax.Array]) -> jax.Array:
-    """Σⱼ Mᵢⱼ (xᵢ - xⱼ), where `matrix(rows)` builds the part of M that `rows` cuts from an array."""
-    n = X.shape[1]
-    padded = jnp.vstack([X, jnp.ones_like(X[:1])])
-    count = -(-n * n // (2 * PAIRS))
-    size = -(-n // count)
-
-    def strip(step: Any, sums: jax.Array) -> jax.Array:
-        start = jnp.minimum(step * size, n - size)
-        part = matrix(lambda array: lax.dynamic_slice_in_dim(array, start, size))
-        return lax.dynamic_update_slice_in_dim(sums, jnp.inner(padded, part), start, axis=1)
-
-    if count == 1:
-        sums = jnp.inner(padded, matrix(lambda array: array))
-    else:
-        sums = lax.fori_loop(0, count, strip, padded)
+def _times_laplacian(X: jax.Array, matrix: Callable[[Cut], jax.Array]) -> jax.Array:
+    """Σⱼ Mᵢⱼ (xᵢ - xⱼ), where `matrix(cut)` builds a strip of M."""
+    # With the small factor on the right, and laid out so, the product is twice as fast.
+    padded = lax.optimization_barrier(jnp.vstack([X, jnp.ones_like(X[:1])]).T)
+    sums = by_strips(lambda cut: matrix(cut) @ padded, len(padded)).T
     return X * sums[-1:] - sums[:-1]
