@@ -43,6 +43,9 @@ class Case:
             assert got[known].tolist() == want[known].tolist(), name
             return
         want = want.astype(float)
+        if rule["how"] == "at_most":
+            assert (got <= want * (1 + rule["rtol"]) + rule["atol"]).all(), name
+            return
         if rule["how"] == "columns_up_to_sign":
             got = got * np.sign((got * want).sum(axis=0))
         np.testing.assert_allclose(

@@ -58,6 +58,28 @@ def validated(X, y, weights=None):
     return jmva.cross_validate(partial(jmva.lda, shrinkage=0.2), X, y, weights=weights, folds=folds)
 
 
+def of_columns(scale, weighted=False):
+    """Takes the ten columns as objects, apart by their correlations."""
+
+    def fit(X, y, weights=None):
+        moments = jmva.moments(X, weights=weights)
+        D = (1 - moments.correlation) * (1 - np.eye(10))
+        D = pd.DataFrame(D, NAMES, NAMES) if moments.columns else D
+        return scale(D, pair_weights=1 + D, n_starts=8) if weighted else scale(D)
+
+    return fit
+
+
+def placed(fit, new):
+    squares = new.select(pl.all() ** 2) if isinstance(new, pl.DataFrame) else new**2
+    return fit.transform(squares / 10) + fit.points[:7]
+
+
+def procrustes(X, y, weights=None):
+    corners = np.array([[0, 0], [1, 0], [0, 2]])
+    return jmva.procrustes(corners[np.unique(y, return_inverse=True)[1]], X, weights=weights)
+
+
 COUNTS = (W * (np.arange(48) % 16 > 0)).astype(int)
 METHODS = {
     "moments": Method(jmva.moments, lambda fit, _: fit.covariance + fit.mean[:, :, None]),
@@ -79,6 +101,14 @@ METHODS = {
     # Its 48 rows are one batch; in several, repeated rows would be dealt to different ones.
     "mlp": Method(partial(jmva.mlp, hidden=(4,), activation=jax.nn.tanh, epochs=20)),
     "majority": Method(jmva.majority, exempt={"gradient in X": "it ignores X"}),
+    "classical_mds": Method(of_columns(partial(jmva.classical_mds, add_constant=True)), placed),
+    "metric_mds": Method(of_columns(jmva.metric_mds, weighted=True), placed),
+    "ordinal_mds": Method(of_columns(jmva.ordinal_mds, weighted=True), placed),
+    "sammon": Method(of_columns(jmva.sammon, weighted=True), placed),
+    "minimum_spanning_tree": Method(
+        of_columns(jmva.minimum_spanning_tree), lambda fit, _: fit.lengths
+    ),
+    "procrustes": Method(procrustes, lambda fit, new: fit.transform(new)[:, :2] * fit.residual),
     "pipeline": Method(jmva.pipeline(jmva.standardize, jmva.lda)),
     "cross_validate": Method(validated, lambda fit, _: fit.log_loss),
 }
@@ -87,6 +117,7 @@ every = pytest.mark.parametrize("method", METHODS.values(), ids=METHODS)
 
 def test_every_fit_has_a_row():
     assessed = {"confusion", "log_loss", "split"}  # no fits; tests/workflow transforms them
+    assessed |= {"distances", "stress"}  # likewise in tests/embedding
     untraceable = {"grid_search"}  # it picks options in Python
     functions = {name for name in jmva.__all__ if name.islower()} - {"datasets"}
     assert functions - assessed - untraceable <= set(METHODS)

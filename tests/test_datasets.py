@@ -14,3 +14,10 @@ def test_the_data_is_what_r_was_given(load, file):
     pd.testing.assert_series_equal(series, labels)
     pd.testing.assert_frame_equal(frame, want)
     assert (X.tolist(), y.tolist()) == (want.to_numpy().tolist(), series.tolist())
+
+
+def test_eurodist():
+    (D, names), (frame, _) = jmva.datasets.eurodist(), jmva.datasets.eurodist(as_frame=True)
+    assert (read("eurodist").iloc[:, 1:].to_numpy() == D).all()
+    assert list(frame.index) == list(frame.columns) == names.tolist()
+    assert frame.loc["Athens", "Rome"] == 817

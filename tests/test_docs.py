@@ -47,6 +47,13 @@ def test_page(page, capsys):
         assert capsys.readouterr().out == shown
 
 
+def test_the_map_of_europe(capsys, tmp_path):
+    runpy.run_path(str(ROOT / "examples" / "eurodist.py"))
+    printed = capsys.readouterr().out
+    assert re.search(r"Metric +0.07216.*\nOrdinal .* 0.05801 .*\nSammon .* 0.00940", printed)
+    assert len(list((tmp_path / "figures").glob("*.png"))) == 2
+
+
 def test_the_breast_cancer_study(capsys, tmp_path):
     runpy.run_path(str(ROOT / "examples" / "breast_cancer.py"))
     printed = capsys.readouterr().out

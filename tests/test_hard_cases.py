@@ -189,3 +189,40 @@ def test_g1_discarded_eigenvalues_tie(mode, solver):
     for unit in (1, 1e4):
         want = [-0.008947, 0.041543, 0.039643, 0.039643]
         assert_close(gradient(X * unit)[0] * unit, want, rtol=0, atol=1e-5)
+
+
+def test_m1_a_negative_eigenvalue_is_visible():
+    fit = jmva.classical_mds(
+        [[0, 1, 1, 1], [1, 0, 2, 2], [1, 2, 0, 2], [1, 2, 2, 0]], n_components=3
+    )
+    assert_close(fit.spectrum(), np.array([2, 2, 0, -0.25]))
+    assert_close(fit.points[:, 2], 0, atol=0)
+    assert "not Euclidean: 1 of the 4 eigenvalues is negative" in str(fit)
+    assert "only 2 positive eigenvalues" in str(fit)
+
+
+@pytest.mark.parametrize(
+    "mds", [jmva.classical_mds, jmva.metric_mds, jmva.ordinal_mds, jmva.sammon]
+)
+def test_m2_similarities_and_negative_entries(mds):
+    D = jmva.distances(R(24).normal(size=(6, 2)))
+    with pytest.raises(jmva.FitError, match=r"non-zero diagonal.*looks like similarities"):
+        mds(np.exp(-D))
+    D[0, 1] = D[1, 0] = -1
+    with pytest.raises(jmva.FitError, match=r"negative entry -1 at \(0, 1\)"):
+        mds(D)
+
+
+def test_m3_two_far_clusters_collapse():
+    P = R(27).normal(size=(12, 5))
+    P[6:] += 50
+    with pytest.warns(jmva.FitWarning, match="may be degenerate"):
+        fit = jmva.ordinal_mds(jmva.distances(P))
+    assert fit.stress < 1e-4
+    assert np.isfinite(fit.points).all()
+
+
+def test_g2_stress_where_points_coincide():
+    Z, D = jnp.array([[0, 0], [0, 0], [3, 4.0]]), np.array([[0, 0, 4], [0, 0, 4], [4, 4, 0.0]])
+    value, gradient = jax.value_and_grad(partial(jmva.stress, D=D, kind="raw"))(Z)
+    close((value, gradient), (2, np.array([[-1.2, -1.6], [-1.2, -1.6], [2.4, 3.2]])))

@@ -1,7 +1,7 @@
 # Regenerates values/ from data/. Run from this folder:
 #   Rscript make_reference.R            every topic
 #   Rscript make_reference.R pca lda    only the topics named
-# Needs MASS, class, nnet and mvtnorm.
+# Needs MASS, class, nnet, mvtnorm and vegan.
 
 ## ---- reading data, writing JSON ---------------------------------------------
 wanted <- commandArgs(trailingOnly = TRUE)
@@ -81,6 +81,7 @@ near <- function(v, rtol = 1e-8, atol = 1e-10) rule(v, "close", rtol, atol)
 pval <- function(v, rtol = 1e-6) rule(v, "close", rtol, 1e-300)
 signs <- function(v, rtol = 1e-7, atol = 1e-8) rule(v, "columns_up_to_sign", rtol, atol)
 exact <- function(v) rule(v, "exact")
+at_most <- function(v) rule(v, "at_most", 1e-3, 1e-6)
 info <- function(v) rule(v, "info")
 
 # One case. The text in `call` is what is run, so the record cannot drift from the code.
@@ -123,6 +124,75 @@ cmds <- function(id, data, k = 2, add = FALSE)
             eigenvalues = near(fit$eig, atol = 1e-9 * fit$eig[1]),
             n_negative = exact(sum(fit$eig < -1e-9 * fit$eig[1])), gof = fit$GOF,
             additive_constant = if (add) fit$ac), list(k = k, add = add))
+
+# Kruskal's stress-1 of a configuration, as a fraction, under three treatments of ties.
+stress1 <- function(D, Y, ties) {
+  delta <- c(D); d <- c(dist(Y))
+  o <- if (ties == "primary") order(delta, d) else order(delta)
+  target <- if (ties == "secondary") ave(d, match(delta, delta)) else d
+  sqrt(sum((d[o] - isoreg(target[o])$yf)^2) / sum(d^2))
+}
+sammon_stress <- function(D, Y) sum((c(D) - c(dist(Y)))^2 / c(D)) / sum(D)
+# Start 1 is classical scaling; the others are random, on the same scale.
+starts <- function(D, k, n) {
+  set.seed(1); Y <- cmdscale(D, k)
+  c(list(Y), replicate(n - 1, matrix(rnorm(length(Y), sd = sd(Y)), nrow(Y)), simplify = FALSE))
+}
+pick <- function(fits) {
+  s <- vapply(fits, `[[`, 0, "stress")
+  list(points = unname(fits[[which.min(s)]]$points), stress = min(s), first = s[1], hits = sum(s <= min(s) * 1.001 + 1e-6))
+}
+as_d <- function(data) if (data$kind == "table") "D <- dist(X)"
+
+stress_at <- function(id, data, k = 2)
+  case(id, "stress", data, c(as_d(data), "Y <- cmdscale(D, k)"),
+       { agree(stress1(D, Y, "storage"), MASS::isoMDS(D, Y, k, maxit = 0, trace = FALSE)$stress / 100)
+         list(configuration = info(Y), n_repeated_dissimilarities = info(sum(duplicated(c(D)))),
+              stress1_primary = stress1(D, Y, "primary"), stress1_secondary = stress1(D, Y, "secondary"),
+              stress1_storage_order = info(stress1(D, Y, "storage")), sammon_stress = sammon_stress(D, Y)) },
+       list(k = k), note = "Stress of the classical solution, with no optimisation. stress1_storage_order is asserted equal to isoMDS(maxit = 0) / 100.")
+
+nmds <- function(id, data, ties, k = 2, n_starts = 500)
+  case(id, "nmds", data,
+       c(as_d(data), "best <- pick(lapply(starts(D, k, n_starts), function(Y) vegan::monoMDS(D, Y, k, weakties = ties == 'primary', maxit = 2000, smin = 1e-9, sfgrmin = 1e-12, sratmax = 1 - 1e-10)))"),
+       { agree(best$stress, stress1(D, best$points, ties), 1e-6)
+         list(best_stress = at_most(stress1(D, best$points, ties)), best_points = info(best$points),
+              stress_from_classical_start = info(best$first), starts_reaching_best = info(best$hits)) },
+       list(k = k, ties = ties, n_starts = n_starts), "vegan")
+
+sammon_case <- function(id, data, k = 2, n_starts = 500)
+  case(id, "sammon", data,
+       c(as_d(data), "default <- MASS::sammon(D, k = k, trace = FALSE)",
+         "best <- pick(lapply(starts(D, k, n_starts), function(Y) sammon_polish(D, MASS::sammon(D, Y, k, niter = 200, tol = 1e-9, trace = FALSE)$points)))"),
+       list(best_stress = at_most(best$stress), best_points = info(best$points),
+            stress_from_classical_start = info(best$first), starts_reaching_best = info(best$hits),
+            default_stress = info(default$stress), default_points = info(default$points),
+            default_stress_recomputed = info(sammon_stress(D, default$points))),
+       list(k = k, n_starts = n_starts), "MASS")
+sammon_polish <- function(D, Y) {   # MASS::sammon often stops early, so finish with L-BFGS
+  u <- mean(D); E <- as.matrix(D) / u; n <- nrow(Y); Du <- D / u
+  grad <- function(v) {
+    Y <- matrix(v, n); d <- as.matrix(dist(Y)); W <- (d - E) / (E * d); diag(W) <- 0
+    2 * (rowSums(W) * Y - W %*% Y) / sum(Du)
+  }
+  o <- optim(c(Y) / u, function(v) sammon_stress(Du, matrix(v, n)), grad, method = "L-BFGS-B", control = list(factr = 10, maxit = 500))
+  list(points = matrix(o$par, n) * u, stress = o$value)
+}
+
+mst <- function(id, data)
+  case(id, "mst", data, c(as_d(data), "fit <- vegan::spantree(D)"), {
+    e <- t(apply(cbind(seq_along(fit$kid) + 1, fit$kid), 1, sort)) - 1; e <- e[order(e[, 1], e[, 2]), ]
+    unique_tree <- sum(c(D) <= c(cophenetic(hclust(D, "single"))) * (1 + 1e-12)) == nrow(e)
+    list(total_length = sum(fit$dist), sorted_lengths = sort(fit$dist), unique_tree = info(unique_tree),
+         edges = if (unique_tree) exact(e) else info(e)) }, packages = "vegan")
+
+procrustes_case <- function(id, data, scale = TRUE, symmetric = FALSE)
+  case(id, "procrustes", data, "fit <- vegan::procrustes(X, X2, scale = scale, symmetric = symmetric)",
+       list(ss = fit$ss, rotation = fit$rotation, dilation = fit$scale,
+            translation = if (!symmetric) c(fit$translation),
+            fitted = if (symmetric) fit$Yrot else sweep(fit$Yrot, 2, fit$xmean, "+")),
+       list(scale = scale, symmetric = symmetric), "vegan",
+       "X is the target, X2 is moved: fitted = dilation * X2 %*% rotation + translation. If symmetric, both are first centred and scaled to unit sum of squares.")
 
 da <- function(id, method, data, prior = NULL, loo = TRUE, max_rows = 250) {
   args <- if (is.null(prior)) "X, y" else "X, y, prior = prior"; test <- !is.null(data$test_file)
@@ -215,10 +285,37 @@ arrests <- spec("usarrests"); crabs <- function(levels = NULL) spec("crabs", y =
 glass <- function(x = NULL) spec("fgl", x = x, y = "type", levels = c("WinF", "WinNF", "Veh", "Con", "Tabl", "Head"))
 five <- spec("five_points"); eight <- spec("eight_points")
 
+ds <- list(eurodist = spec("eurodist", "dissimilarity"), swiss = spec("swiss"),
+           voting = spec("voting", "dissimilarity"), dune = spec("dune_bray", "dissimilarity"))
+over <- function(sets, suffix, f, ...) unname(Map(function(n, s) f(paste0(n, suffix), s, ...), names(sets), sets))
+
 topic("pca", list(
   pca("usarrests_prcomp_cov", arrests, FALSE), pca("usarrests_prcomp_cor", arrests, TRUE),
   pca("usarrests_princomp_cov", arrests, FALSE, "n"), pca("usarrests_princomp_cor", arrests, TRUE, "n"),
   pca("dune_wide", spec("dune"), FALSE, k = 5)))
+topic("cmdscale", c(over(ds, "", cmds), list(cmds("eurodist_add", ds$eurodist, add = TRUE), cmds("dune_add", ds$dune, add = TRUE),
+  case("dune_bray_curtis", "worked", spec("dune"), "D <- vegan::vegdist(X, 'bray')",
+       { agree(D, load_spec(ds$dune)$D, 1e-15); list(lower_triangle_by_column = c(D)) }, packages = "vegan"))))
+topic("stress", over(ds, "", stress_at))
+iso_case <- function(id, data)
+  case(id, "isomds", data,
+       c(as_d(data), "default <- MASS::isoMDS(D, k = k, trace = FALSE)",
+         "best <- pick(lapply(starts(D, k, n_starts), function(Y) MASS::isoMDS(D, Y, k, maxit = 1000, tol = 1e-9, trace = FALSE)))"),
+       lapply(list(default_stress_percent = default$stress, default_points = default$points,
+                   default_stress_recomputed = stress1(D, default$points, "storage"),
+                   best_stress_percent = best$stress, best_points = best$points, starts_reaching_best = best$hits,
+                   best_stress_recomputed = stress1(D, best$points, "storage")), info),
+       list(k = 2, n_starts = 100), "MASS", "Stress-1 in percent; tied dissimilarities are held in storage order.")
+meta_case <- function(id, data)
+  case(id, "metamds", data, c(as_d(data), "set.seed(1)", "fit <- vegan::metaMDS(D, k = 2, try = 50, trymax = 50, trace = 0)"),
+       list(stress = info(fit$stress)), packages = "vegan", note = "Stress-1 as a fraction, primary ties, default stopping rules.")
+topic("nmds", c(over(ds, "_primary", nmds, "primary"), over(ds, "_secondary", nmds, "secondary"),
+                over(ds, "_isomds", iso_case), over(ds, "_metamds", meta_case)))
+topic("sammon", over(ds, "", sammon_case))
+topic("mst", over(ds, "", mst))
+pr <- spec("usarrests", x = c("Murder", "Rape"), x2 = c("UrbanPop", "Assault"))
+topic("procrustes", list(procrustes_case("usarrests", pr), procrustes_case("usarrests_rigid", pr, FALSE),
+                         procrustes_case("usarrests_symmetric", pr, symmetric = TRUE)))
 for (m in c("lda", "qda")) topic(m, c(list(
   da("iris", m, iris_()), da("iris_unequal_prior", m, iris_(), c(0.2, 0.1, 0.7)), da("crabs", m, crabs())),
   if (m == "lda") list(da("fgl", m, glass()))))

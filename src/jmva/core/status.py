@@ -89,11 +89,12 @@ _MESSAGES = {
     Status.NOT_IDENTIFIED: "Column {column} is constant or collinear with the columns before it, "
     "so its coefficient is not determined. Drop it or add a ridge penalty with alpha=1.0.",
     Status.DIVERGED: "Training diverged: the loss ended far above its start, or is not finite. "
-    "Lower the learning rate (learning_rate=, or that of your optimizer).",
+    "Lower the learning rate (learning_rate=).",
     Status.NOT_DISSIMILARITIES: "Entry ({i}, {j}) of the dissimilarities or of their weights "
-    "cannot be used. Call the function outside the transformation to have the cause named.",
-    Status.DISCONNECTED: "No chain of known pairs joins object {column} to the first, so they "
-    "cannot be put on one map. Supply a dissimilarity between their groups, or map each alone.",
+    "is negative, infinite, missing, asymmetric or on the diagonal. Call the function outside the "
+    "transformation to have the cause named.",
+    Status.DISCONNECTED: "So many pairs are missing that no chain joins object {column} to the "
+    "first. Supply a dissimilarity between their groups, or map each alone.",
     Status.SINGULAR_METRIC: "Column {column} is constant or collinear with the columns before it, "
     "so the covariance has no inverse and there is no Mahalanobis distance. Drop it, or add rows.",
     Status.CONSTANT_COLUMN: "Column {column}{others} is constant, up to rounding, so it keeps "

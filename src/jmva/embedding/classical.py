@@ -153,7 +153,9 @@ def _cailliez(D: jax.Array, present: Array) -> jax.Array:
         c, v, _ = state
         B = InnerProducts.of(_raised(fixed, c, present), present)
         sizes = B.sizes()
-        axes = principal_axes(-B.matrix() * jnp.outer(present, present), sizes, 1, "auto")[0]
+        # The constant vector and the padding are moved well away from the eigenvalue sought.
+        aside = jnp.outer(present, present) / present.sum() + 3 * jnp.diag(1 - present)
+        axes = principal_axes(-B.matrix() - sizes.sum() * aside, sizes, 1, "auto")[0]
         negative = _without_rounding(axes.values[0], sizes) > 0
         v = jnp.where(negative, axes.vectors[:, 0], v)
         better = last_root(v, fixed)

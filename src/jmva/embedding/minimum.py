@@ -39,8 +39,7 @@ def minimise(
     """Minimise raw stress, or Sammon's if `relative`, or stress-1 if `primary` is not None."""
     D, W, present = pairs.filled, pairs.weights, jnp.asarray(pairs.present)
     if W is not None:
-        divisor = sammon_divisor(D, D)
-        W = W * jnp.where(relative, lax.stop_gradient(D.max()) / divisor, 1)
+        W = W * jnp.where(relative, lax.stop_gradient(D.max()) / sammon_divisor(D), 1)
     ranking = None if primary is None else rank(pairs, primary)
     misfit, unit = Misfit.of(D, W, present, ranking)  # type: ignore[arg-type]
 
@@ -62,12 +61,10 @@ def minimise(
     fitted = None if ranking is None else disparities(X.T, W, ranking)
     parts = row_sums(X.T, D if fitted is None else fitted, W, unit)[:, 0]
     parts /= misfit.n * (misfit.n - 1 if W is None else 1)
-    flags = (
-        pairs.check_connected()
-        | flag(Status.NO_VARIANCE, unit == 0)
-        | flag(Status.DIVERGED, (unit > 0) & ~(parts.sum() < 10) & ~pairs.report.failed)
-        | flag(Status.NOT_CONVERGED, ~found.converged)
-    )
+    flags = pairs.check_connected()
+    flags |= flag(Status.NO_VARIANCE, ~(unit > 0) & ~flags.report().failed)
+    flags |= flag(Status.BAD_OPTION, (unit > 0) & jnp.isnan(first).any())  # a traced start
+    flags |= flag(Status.NOT_CONVERGED, ~found.converged)
     if fitted is not None:
         counted = (D > 0) & (W is None or W > 0)
         merged = counted & (fitted < 0.01 * jnp.minimum(D, unit / 10))

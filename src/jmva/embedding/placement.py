@@ -38,15 +38,15 @@ class Newcomer:
 
     def place(self) -> jax.Array:
         fixed = lax.stop_gradient(self)
-        # The best start inside the map, the best on an enlarged copy, and the nearest object.
+        # Start on each side of the nearest object, and at the best of the map and of a larger copy.
+        nearest = jnp.argmin(jnp.where(fixed.weights > 0, fixed.low, jnp.inf))
+        steps = fixed.low[nearest] * jnp.eye(len(fixed.points), dtype=fixed.low.dtype)
+        starts = [fixed.points[None, :, nearest] + side for side in (steps, -steps)]
         inside = fixed.points.T[:: -(-len(self.low) // _CANDIDATES)]
         size = root(fixed.weights @ fixed.low**2)
-        starts = [
-            candidates[jnp.argmin(jax.vmap(fixed.misfit)(candidates))]
-            for candidates in (inside, inside * (1 + size))
-        ]
-        starts.append(fixed.points[:, jnp.argmin(jnp.where(fixed.weights > 0, fixed.low, jnp.inf))])
-        ends = lax.map(fixed._descend, jnp.stack(starts[::-1]))
+        for candidates in (inside, inside * (1 + size)):
+            starts.append(candidates[jnp.argmin(jax.vmap(fixed.misfit)(candidates))][None])
+        ends = lax.map(fixed._descend, jnp.concatenate(starts))
         # An equal misfit goes to the nearest object's, so that a mapped object stays where it is.
         slack = 64 * jnp.finfo(size.dtype).eps * (1 + size**2)
         best = jnp.argmax(ends.value <= ends.value.min() + slack)

@@ -30,7 +30,7 @@ from jmva.embedding.dissimilarities import PADDED, Dissimilarities, read_dissimi
 from jmva.embedding.minimum import minimise
 from jmva.embedding.placement import monotone_bounds, place
 from jmva.embedding.search import ROUGH, Plan
-from jmva.embedding.stress import read_configuration, read_ties, sammon_divisor
+from jmva.embedding.stress import read_configuration, read_ties
 
 _METHODS = {
     "metric": ("Metric scaling", "Stress √(Σ(d - δ)² / Σδ²)"),
@@ -315,7 +315,7 @@ def _transform(data: tuple[MDS, jax.Array, jax.Array]) -> jax.Array:
     low = high = new = jnp.where(jnp.isnan(new), 0, new)
     stretch = jnp.ones_like(fit.stress)
     if fit.kind == "sammon":
-        weights /= sammon_divisor(new, jnp.nan_to_num(D))
+        weights /= jnp.maximum(new, 1e-9 * abs(points).max())
     if fit.monotone is not None:
         low, high = monotone_bounds(new, D, jnp.asarray(fit.monotone))
         stretch /= 1 - fit.stress**2

@@ -81,7 +81,8 @@ def search(
     """
     n, dtype = misfit.n, first.dtype
     eps = float(jnp.finfo(dtype).eps)
-    places = jnp.argsort(_canonical(misfit.pulls, misfit.present))
+    links = misfit.pulls if misfit.weights is None else misfit.pulls * misfit.gain + misfit.weights
+    places = jnp.argsort(_canonical(links, misfit.present))
     patience = 30 if optimizer is None else 300
     optimizer = optimizer or with_line_search(scale_by_safe_lbfgs(), dtype, len(places))
 

@@ -67,10 +67,13 @@ def read_configuration(points: Data, name: str, pairs: Dissimilarities) -> Array
     return pad(X) if pairs.on_host else X
 
 
-def sammon_divisor(D: jax.Array, among: jax.Array) -> jax.Array:
-    """δ, kept away from 0: a duplicate pulls as hard as the closest distinct pair `among` does."""
-    floor = lax.stop_gradient(jnp.nanmax(among)) * jnp.finfo(D.dtype).eps ** 0.6
-    return jnp.where(floor < D, D, jnp.min(among, where=among > floor, initial=jnp.inf))
+def sammon_divisor(D: jax.Array) -> jax.Array:
+    """δ, kept away from 0: duplicates pull on each other as hard as the closest distinct pair."""
+    top = lax.stop_gradient(D.max())
+    distinct = 1e-12 * top < D
+    least = jnp.min(D, where=distinct, initial=jnp.inf)
+    # Much heavier weights would drown the others in their rounding.
+    return jnp.maximum(jnp.where(distinct, D, least), top * jnp.finfo(D.dtype).eps ** 0.6)
 
 
 def rank(pairs: Dissimilarities, primary: Array) -> Ranking:
@@ -100,7 +103,7 @@ def _stress(data: tuple[jax.Array, Dissimilarities], kind: str, primary: Array) 
     X, pairs = data
     X, D, W = X.T * 1.0, pairs.filled, pairs.weights
     if kind == "sammon":
-        W = (1 if W is None else W) / sammon_divisor(D, D)
+        W = (1 if W is None else W) / sammon_divisor(D)
     if kind == "ordinal":
         D = disparities(X, W, rank(pairs, primary))
     unit = InnerProducts.of(D, pairs.present).unit

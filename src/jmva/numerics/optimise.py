@@ -111,7 +111,8 @@ def descend(
         optimizer: If it stores the value and gradient at its step, they are not computed again.
         unfinished: Whether to go on, given the position and the optimiser's state.
         max_steps: When to give up.
-        patience: Give up sooner, after this many steps with no new low in value or gradient.
+        patience: Give up sooner, after this many steps with no new low in value or gradient, and
+            go back to the last such low.
     """
     # Optax pulls back a Python 1.0, so the value must have the default dtype even if x has not.
     objective = jax.custom_jvp(lambda x: evaluate(x)[0].astype(float))
@@ -125,23 +126,25 @@ def descend(
         return jnp.stack([here.value, jnp.vdot(here.grad, here.grad)])
 
     def go_on(carry: Any) -> jax.Array:
-        (here, state, steps), _, last_low = carry
-        hopeful = patience is None or steps - last_low < patience
-        return unfinished(here, state) & (steps < max_steps) & hopeful
+        now, best, _ = carry
+        hopeful = patience is None or now.steps - best.steps < patience
+        return unfinished(now.end, now.state) & (now.steps < max_steps) & hopeful
 
     def step(carry: Any) -> Any:
-        ((x, value, grad), state, steps), lows, last_low = carry
+        ((x, value, grad), state, steps), best, lows = carry
         move, state = update(grad, state, x, value=value, grad=grad, value_fn=objective)
         x = (x + move).astype(x.dtype)
         stored = optax.tree.get(state, "value"), optax.tree.get(state, "grad")
         value, grad = evaluate(x) if any(part is None for part in stored) else stored
-        here = Position(x, value.astype(x.dtype), grad)
-        last_low = jnp.where((heights(here) < lows).any(), steps + 1, last_low)
-        return Descent(here, state, steps + 1), jnp.minimum(lows, heights(here)), last_low
+        now = Descent(Position(x, value.astype(x.dtype), grad), state, steps + 1)
+        lower = heights(now.end) < lows
+        best = optax.tree.where(lower.any(), now._replace(state=None), best)
+        return now, best, jnp.where(lower, heights(now.end), lows)
 
-    update, zero = optax.with_extra_args_support(optimizer).update, jnp.int32(0)
-    begun = Descent(start, optimizer.init(start.x), zero)
-    return lax.while_loop(go_on, step, (begun, heights(start), zero))[0]
+    update = optax.with_extra_args_support(optimizer).update
+    begun = Descent(start, optimizer.init(start.x), jnp.int32(0))
+    now, best, _ = lax.while_loop(go_on, step, (begun, begun._replace(state=None), heights(start)))
+    return now if patience is None else now._replace(end=best.end)
 
 
 def solve_convex(hessian: Callable[[jax.Array], jax.Array], b: jax.Array, _: Any) -> jax.Array:

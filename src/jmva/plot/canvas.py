@@ -8,6 +8,10 @@ from matplotlib.axes import Axes
 from matplotlib.transforms import Bbox
 
 from jmva.core.errors import FitError
+from jmva.core.labels import Labels
+
+_MOST_NAMES = 200
+_MARKERS = "o^sDvPX"  # beside ten colours, these tell 70 classes apart
 
 
 def axes_or_new(ax: Axes | None, width: float = 6.4, height: float = 4.8) -> Axes:
@@ -27,34 +31,67 @@ def having(fit: Any, attribute: str, wanted: str) -> Any:
     return last.check()
 
 
-def label_arrows(ax: Axes, points: np.ndarray, names: list[str], **style: Any) -> None:
-    """Name the tips of arrows from 0, each in the nearest place clear of arrows and other names."""
+def read_axes(components: tuple[int, int], names: tuple[str, ...]) -> list[int]:
+    if len(components) != 2 or not all(0 <= j < len(names) for j in components):
+        raise FitError(
+            f"components must be two of the fit's {len(names)} axes, counting from 0, not "
+            f"{components}. Choose others, or fit more."
+        )
+    return list(components)
+
+
+def scatter(ax: Axes, points: np.ndarray, labels: Labels | None, alpha: float) -> None:
+    """Draw points, with a colour, a marker and a legend entry for each class."""
+    style: dict[str, Any] = {"s": 18 if len(points) < 2000 else 4, "alpha": alpha, "linewidths": 0}
+    if labels is None:
+        ax.scatter(*points.T, **style)
+        return
+    marks = [
+        ax.scatter(
+            *points[labels.indices == k].T, marker=_MARKERS[k % 7], color=f"C{k % 10}", **style
+        )
+        for k in range(labels.n_classes)
+    ]
+    ax.legend(marks, list(map(plain, labels.classes.labels)), ncols=1 + len(marks) // 8)
+
+
+def label_points(
+    ax: Axes, points: np.ndarray, names: list[str], *, arrows: bool = False, **style: Any
+) -> None:
+    """Name each point in the nearest place that is clear of the points and of other names.
+
+    A name that finds no room close by is left out, unless the points are the tips of `arrows`
+    from 0. Those are all named, clear of the shafts where possible.
+    """
     figure = ax.get_figure(root=True)
     assert figure is not None
     figure.draw_without_rendering()  # settles the layout, and so the size of text in data units
     frame, pixels = ax.get_window_extent(), figure.dpi / 72
-    shafts = ax.transData.transform(np.kron(np.linspace(0, 1, 80)[:, None], points))
+    along = np.linspace(0, 1, 80) if arrows else np.ones(1)
+    marks = ax.transData.transform(np.kron(along[:, None], points))
     taken: list[Bbox] = []
     turns = np.radians([0, 30, -30, 60, -60, 90, -90, 135, -135, 180])
-    for j in np.argsort(-np.hypot(*points.T)):
+    for j in np.argsort(-np.hypot(*points.T))[:_MOST_NAMES]:
         text = ax.text(0, 0, plain(names[j]), **style)
         size = np.array(text.get_window_extent().size) + 2 * pixels
         text.remove()
         tip, outward = ax.transData.transform(points[j]), np.arctan2(*points[j][::-1])
         places = []
-        for gap in range(2, 150, 6):
+        for gap in range(2, 150, 6) if arrows else range(3, 28, 6):
             for angle in outward + turns:
                 heading = np.array([np.cos(angle), np.sin(angle)])
                 centre = tip + gap * pixels * heading + size / 2 * np.clip(2 * heading, -1, 1)
                 box = Bbox([centre - size / 2, centre + size / 2])
                 outside = not (frame.contains(*box.min) and frame.contains(*box.max))
-                crossed = box.count_contains(shafts) > 0
+                crossed = box.padded(0 if arrows else 2 * pixels).count_contains(marks) > 0
                 places.append(
                     (9 * outside + 3 * box.count_overlaps(taken) + crossed, gap, centre, box)
                 )
             if any(place[0] == 0 for place in places):
                 break
-        _, gap, centre, box = min(places, key=lambda place: place[:2])
+        trouble, gap, centre, box = min(places, key=lambda place: place[:2])
+        if trouble > 1 and not arrows:
+            continue
         taken.append(box)
         line = {
             "arrowstyle": "-",
@@ -69,7 +106,7 @@ def label_arrows(ax: Axes, points: np.ndarray, names: list[str], **style: Any) -
             tuple(points[j]),
             tuple((centre - tip) / pixels),
             textcoords="offset points",
-            arrowprops=line if gap > 2 else None,
+            arrowprops=line if gap > 3 else None,
             ha="center",
             va="center",
             in_layout=False,

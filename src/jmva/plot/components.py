@@ -7,12 +7,9 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from jmva.core.arrays import Data
-from jmva.core.errors import FitError
 from jmva.core.labels import read_labels
 from jmva.core.tables import require_aligned
-from jmva.plot.canvas import axes_or_new, having, label_arrows, plain
-
-_MARKERS = "o^sDvPX"  # beside ten colours, these tell 70 classes apart
+from jmva.plot.canvas import axes_or_new, having, label_points, read_axes, scatter
 
 
 def scree(fit: Any, *, ax: Axes | None = None) -> Axes:
@@ -79,7 +76,9 @@ def biplot(
     ax.secondary_xaxis("top", functions=scales).set_xlabel("Loading")
     ax.secondary_yaxis("right", functions=scales).set_ylabel("Loading")
     names = pca.names.headings(len(loadings))
-    label_arrows(ax, tips, [names[j] for j in longest], fontsize=9 if len(tips) < 12 else 7)
+    label_points(
+        ax, tips, [names[j] for j in longest], arrows=True, fontsize=9 if len(tips) < 12 else 7
+    )
     return ax
 
 
@@ -94,26 +93,12 @@ def _scatter(
 ) -> tuple[Axes, np.ndarray]:
     last = having(fit, "explained_variance_ratio", "a pca or lda")
     names = last.output_columns
-    if len(components) != 2 or not all(0 <= j < len(names) for j in components):
-        raise FitError(
-            f"components must be two of the fit's {len(names)} axes, counting from 0, not "
-            f"{components}. Choose others, or fit more."
-        )
-    Z = np.asarray(fit.transform(X))[:, list(components)]
-    ax = axes_or_new(ax, *size)
-    style: dict[str, Any] = {"s": 18 if len(Z) < 2000 else 4, "alpha": alpha, "linewidths": 0}
-    if y is None:
-        ax.scatter(*Z.T, **style)
-    else:
-        labels = read_labels(y)
+    Z = np.asarray(fit.transform(X))[:, read_axes(components, names)]
+    labels = None if y is None else read_labels(y)
+    if labels is not None:
         require_aligned(X, y, len(Z), len(labels))
-        marks = [
-            ax.scatter(
-                *Z[labels.indices == k].T, marker=_MARKERS[k % 7], color=f"C{k % 10}", **style
-            )
-            for k in range(labels.n_classes)
-        ]
-        ax.legend(marks, list(map(plain, labels.classes.labels)), ncols=1 + len(marks) // 8)
+    ax = axes_or_new(ax, *size)
+    scatter(ax, Z, labels, alpha)
     x_label, y_label = (f"{names[j]} ({last.explained_variance_ratio[j]:.1%})" for j in components)
     ax.set(xlabel=x_label, ylabel=y_label)
     ax.set_aspect("equal", adjustable="datalim")
