@@ -75,7 +75,7 @@ class ClassicalMDS(Configuration):
         if stride == 1:
             shares = map(percent, self._shares(spectrum))
             verdict += "\nGoodness of fit: {} of Σ|λ|, {} of the positive λ.".format(*shares)
-        if (positive := int((self.eigenvalues > 0).sum())) < self.n_components:
+        if (positive := np.count_nonzero(self.eigenvalues > 0)) < self.n_components:
             verdict += f"\nWith only {plural(positive, 'positive eigenvalue')}, later axes are 0."
         added = f", with {number(self.additive_constant)} added" * bool(self.additive_constant)
         return [
@@ -129,7 +129,7 @@ def _classical(pairs: Dissimilarities, k: int, add: bool) -> ClassicalMDS:
     )
 
 
-def _raised(D: Array, constant: jax.Array, present: Array) -> jax.Array:
+def _raised(D: Array, constant: Array, present: Any) -> jax.Array:
     return D + constant * (jnp.outer(present, present) - jnp.diag(present))
 
 
@@ -137,7 +137,7 @@ def _without_rounding(values: jax.Array, sizes: jax.Array) -> jax.Array:
     return jnp.where(abs(values) <= rounding(values.dtype) * sizes.sum(), 0, values)
 
 
-def _cailliez(D: jax.Array, present: Array) -> jax.Array:
+def _cailliez(D: jax.Array, present: Any) -> jax.Array:
     """The least c ≥ 0 for which B(D + c) has no negative eigenvalue.
 
     For any centred v, v'B(D + c)v is a quadratic in c whose last root is at most the answer.

@@ -54,7 +54,7 @@ class Configuration(Result):
         """A matrix (m, n) from new objects to the fit's. Bad traced rows become NaN."""
         if self.status.shape:
             raise FitError(f"{self!r} is a batch of fits. Map its methods over it with jax.vmap.")
-        values = read_across(data, name, self.columns, self.n_objects) * 1.0
+        values: Any = read_across(data, name, self.columns, self.n_objects) * 1.0
         xp = namespace(values)
         bad = (values < 0) | xp.isinf(values) | (xp.isnan(values) & bool(complete))
         if is_traced(values):

@@ -72,7 +72,7 @@ class Dissimilarities(Result):
         if n > PADDED:
             return self
         weights = 1 - np.eye(n) if self.weights is None else self.weights
-        arrays = {"values": self.values, "weights": weights, "present": self.present}
+        arrays: Any = {"values": self.values, "weights": weights, "present": self.present}
         if self.on_host:
             arrays = {name: pad(array, array.ndim) for name, array in arrays.items()}
         return dataclasses.replace(self, **arrays)

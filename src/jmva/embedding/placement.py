@@ -1,5 +1,7 @@
 """Placing new objects in a fixed map, where each adds the least stress."""
 
+from typing import Any
+
 import jax
 import jax.numpy as jnp
 from jax import lax
@@ -55,7 +57,7 @@ class Newcomer:
     def _descend(self, x: jax.Array) -> Position:
         evaluate, eps = jax.value_and_grad(self.misfit), jnp.finfo(x.dtype).eps
 
-        def unfinished(here: Position, _: object) -> jax.Array:
+        def unfinished(here: Position, _: Any) -> jax.Array:
             return abs(here.grad).max() > eps**0.75 * (1 + abs(here.x).max())
 
         optimizer = with_line_search(scale_by_safe_lbfgs(), x.dtype)
@@ -111,5 +113,6 @@ def _slope(x: jax.Array, newcomer: Newcomer) -> jax.Array:
     return jax.grad(newcomer.misfit)(x)
 
 
-def _solve(hessian: object, b: jax.Array, _: object) -> jax.Array:
-    return jnp.linalg.pinv(jax.vmap(hessian)(jnp.eye(len(b), dtype=b.dtype)), hermitian=True) @ b  # type: ignore[arg-type]
+def _solve(hessian: Any, b: jax.Array, _: Any) -> jax.Array:
+    H = jax.vmap(hessian)(jnp.eye(len(b), dtype=b.dtype))
+    return jnp.linalg.pinv(H, hermitian=True) @ b

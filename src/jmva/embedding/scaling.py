@@ -77,7 +77,7 @@ class MDS(Configuration):
             pair_weights: Their weights, of the same shape.
         """
         new = self._read_new(D_new, "D_new")
-        weights = ~namespace(new).isnan(new) * 1.0
+        weights: Any = ~namespace(new).isnan(new) * 1.0
         if pair_weights is not None:
             given = self._read_new(pair_weights, "pair_weights", "Use 0 to leave a pair out.")
             if given.shape != new.shape:
@@ -130,7 +130,7 @@ def metric_mds(
         pair_weights: A weight for each pair, laid out like `D`. Weight 0 leaves a pair out.
         init: A start, shape (n, k), or a fitted map. By default it is the classical solution.
         n_starts: How many starts to try, of which the later ones are random. By default there are
-            128 for up to 45 objects, falling to 1 for 400, and 1 if `init` is given.
+            128 for up to 45 objects, falling to 1 from 363, and 1 if `init` is given.
         optimizer: Any Optax optimiser, in place of L-BFGS. It sees coordinates of about size 1, in
             which `optax.sgd(1.0)` is SMACOF.
         max_steps: The most steps from each start.
@@ -241,8 +241,8 @@ def _fit(
             primary=read_ties(ties) if kind == "ordinal" else None,  # type: ignore[arg-type]
             optimizer=optimizer,
             closure=closure,
-            n_starts=np.int32([n_starts]).reshape(()),
-            max_steps=np.int32([options.integer("max_steps", max_steps)]).reshape(()),
+            n_starts=np.array(n_starts, np.int32),
+            max_steps=np.array(options.integer("max_steps", max_steps), np.int32),
             tolerance=options.number("tolerance", tolerance, most=1),
             key=key,
             ticket=ticket,

@@ -53,7 +53,7 @@ class Found(NamedTuple):
     reached: jax.Array
 
 
-def classical_start(D: jax.Array, missing: jax.Array | None, present: Any, k: int) -> jax.Array:
+def classical_start(D: jax.Array, missing: Any, present: Any, k: int) -> jax.Array:
     """Principal coordinates (k, n), roughly if there are many objects."""
     if missing is not None:
         real = jnp.outer(present, present) * ~jnp.eye(len(D), dtype=bool) > 0
@@ -124,7 +124,7 @@ def search(
         new = basis.points(end.x), end.value, converged
         reached = jnp.where(same, best.reached + 1, jnp.where(better, 1, best.reached))
         counts = best.tried + ~polish, jnp.where(polish, best.reached, reached)
-        return Found(*optax.tree.where(better, new, best[:3]), *counts), last
+        return Found._make((*optax.tree.where(better, new, best[:3]), *counts)), last
 
     first = misfit.rescaled(first)
     plain = misfit.held(dtype)

@@ -161,7 +161,7 @@ def in_batches(function: Callable[[jax.Array], Any], rows: jax.Array, size: int)
 
 def origin_for(rows: Rows, metric: Metric) -> Point:
     """A point that the metric does not mind being moved to 0, and that takes off any offset."""
-    near = jnp.zeros_like(rows.shift.high)
+    near: Any = jnp.zeros_like(rows.shift.high)
     if metric in OF_DIFFERENCES:
         # Moving each column's range up or down to 0 enlarges no value, so it loses no digit.
         X, w, _ = lax.stop_gradient((rows - rows.shift).whole())
