@@ -27,10 +27,10 @@ class Case:
         kept = labels.isin(self.data["levels"])
         return frame.loc[kept, self.data["x"]], pd.Categorical(labels[kept], self.data["levels"])
 
-    def check(self, got, later=()):
-        """Compare every output, except those named `later` that jmva does not have yet."""
+    def check(self, got):
+        """Compare every output."""
         wanted = {name for name, rule in self.compare.items() if rule["how"] != "info"}
-        for name in sorted(wanted - set(later)):
+        for name in sorted(wanted):
             self._compare(name, np.asarray(got[name]))
 
     def _compare(self, name, got):

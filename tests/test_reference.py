@@ -8,8 +8,6 @@ from answers import case, cases, read
 
 import jmva
 
-LEAVE_ONE_OUT = ("loo_posterior", "loo_labels", "loo_confusion")
-
 
 @pytest.mark.parametrize("solver", ["eigh", "lagrangian"])
 @pytest.mark.parametrize("case", cases("pca", "pca", "wdbc", "worked_examples"))
@@ -45,11 +43,13 @@ def test_projection_on_the_first_component():
     )
 
 
-@pytest.mark.parametrize("case", cases("mvn", "worked_examples"))
-def test_moments(case):
-    m = jmva.moments(case.table()[0])
+@pytest.mark.parametrize("case", cases("mvn", "worked_examples", "mvn"))
+def test_moments_and_the_normal_density(case):
+    X, _ = case.table()
+    m, fit = jmva.moments(X), jmva.normal(X)
     got = {"mean": m.mean, "cov": m.covariance, "cor": m.correlation}
-    case.check(got, later=("mahalanobis_sq", "log_density", "log_likelihood"))
+    got["mahalanobis_sq"], got["log_density"] = fit.squared_mahalanobis(X), fit.log_density(X)
+    case.check(got | {"log_likelihood": got["log_density"].sum()})
 
 
 def predictions(fit, X, y):
@@ -62,7 +62,9 @@ def predictions(fit, X, y):
 
 
 @pytest.mark.parametrize("from_moments", [False, True])
-@pytest.mark.parametrize("case", cases("lda", "lda") + cases("qda", "qda"))
+@pytest.mark.parametrize(
+    "case", cases("lda", "lda", "two_gaussians") + cases("qda", "qda", "two_gaussians")
+)
 def test_discriminant_analysis(case, from_moments):
     X, y = case.table()
     data = (jmva.moments(X, y),) if from_moments else (X, y)
@@ -73,7 +75,9 @@ def test_discriminant_analysis(case, from_moments):
     else:
         got["scaling"], got["scores"] = fit.scalings, fit.transform(X)
         got["svd"], got["proportion_of_trace"] = fit.eigenvalues**0.5, fit.explained_variance_ratio
-    case.check(got, later=LEAVE_ONE_OUT)
+    got["loo_posterior"] = fit.leave_one_out(X, y)
+    got["loo_labels"] = fit.classes[got["loo_posterior"].argmax(axis=1)]
+    case.check(got | {"loo_confusion": jmva.confusion(y, got["loo_labels"]).matrix})
 
 
 def test_fishers_rule_for_two_species():
@@ -90,9 +94,10 @@ def test_fishers_rule_for_two_species():
         "training_error": len(wrong) / len(y),
         "misclassified_rows": wrong,
         "score_of_misclassified": X.iloc[wrong] @ coef + intercept,
-        "D2": coef @ (fit.means[0] - fit.means[1]),
+        "D2": fit.squared_distances[0, 1],
+        "plug_in_error": fit.error_rates()[0, 1],
     }
-    example.check(got | predictions(fit, X, y), later=["plug_in_error"])
+    example.check(got | predictions(fit, X, y))
 
 
 @pytest.mark.parametrize(
@@ -106,10 +111,12 @@ def test_logistic(case):
         "deviance": fit.deviance,
         "null_deviance": fit.null_deviance,
         "aic": fit.aic,
-        "df_residual": fit.counts.sum() - fit.coef.size - fit.intercept.size,
+        "df_residual": fit.df_residual,
         "probability": fit.predict_proba(X)[:, 1],
     }
-    case.check(got, later=("se", "z", "p_value"))
+    wald = fit.wald(X, y)
+    tests = {"se": wald.standard_error, "z": wald.z, "p_value": wald.p_value}
+    case.check(got | {name: figures.squeeze() for name, figures in tests.items()})
 
 
 def test_breast_cancer_headlines(cancer):

@@ -2,6 +2,7 @@
 #   Rscript make_reference.R            every topic
 #   Rscript make_reference.R pca lda    only the topics named
 # Needs MASS, class, nnet and mvtnorm.
+# The tests and ROC curves also need psych, rrcov and pROC.
 
 ## ---- reading data, writing JSON ---------------------------------------------
 wanted <- commandArgs(trailingOnly = TRUE)
@@ -228,6 +229,120 @@ topic("logistic", list(
   logistic("birthwt", birthwt(c("age", "lwt", "race_black", "race_other", "smoke", "ptl", "ht", "ui", "ftv")), 189)))
 topic("multinomial", list(multinomial("fgl_four", glass(c("RI", "Na", "Mg", "Al")), 214),
                           multinomial("birthwt_race", spec("birthwt", x = c("age", "lwt", "smoke"), y = "race"))))
+
+## ---- inference and leave-one-out ---------------------------------------------
+knn_case <- function(id, data, k, standardize = TRUE) {
+  loo <- is.null(data$test_file)
+  case(id, if (loo) "knn_loo" else "knn", data,
+       c(if (standardize) "A <- scale(X)" else "A <- X",
+         if (!loo) (if (standardize) "B <- scale(Xtest, colMeans(X), apply(X, 2, sd))" else "B <- Xtest"),
+         if (loo) "pred <- class::knn.cv(A, y, k, prob = TRUE)" else "pred <- class::knn(A, B, y, k, prob = TRUE)"), {
+    tied <- knn_tied(A, y, if (loo) A else B, k, loo)
+    list(labels = exact(replace(as.character(pred), tied, NA)),
+         winning_share = near(replace(attr(pred, "prob"), tied, NA)), n_tied = info(sum(tied))) },
+       list(k = k, standardize = standardize), "class")
+}
+
+t2_outputs <- function(test, factor) {
+  s <- unname(test$statistic); df <- unname(test$parameter)
+  list(D2 = s[1] / factor, T2 = s[1], F = s[2], df = exact(df), p_value = pval(pf(s[2], df[1], df[2], lower.tail = FALSE)))
+}
+t2_one <- function(id, data, mu)
+  case(id, "hotelling_one", data, "test <- rrcov::T2.test(X, mu = mu)",
+       { agree(test$statistic[2], anova(lm(sweep(X, 2, mu) ~ 1))$`approx F`[1]); t2_outputs(test, nrow(X)) }, list(mu = mu), "rrcov")
+t2_two <- function(id, data)
+  case(id, "hotelling_two", data, "test <- rrcov::T2.test(X[y == levels(y)[1], ], X[y == levels(y)[2], ])",
+       { agree(test$statistic[2], anova(lm(X ~ y))$`approx F`[2]); t2_outputs(test, prod(table(y)) / length(y)) }, packages = "rrcov")
+t2_contrast <- function(id, data, C)
+  case(id, "hotelling_contrast", data, "test <- rrcov::T2.test(X %*% t(C))", t2_outputs(test, nrow(X)), list(C = C), "rrcov",
+       "One contrast per row of C; the null hypothesis is C mu = 0.")
+
+manova_case <- function(id, data)
+  case(id, "manova", data,
+       c("fit <- manova(X ~ y)", "s <- lapply(c(wilks = 'Wilks', pillai = 'Pillai', hotelling_lawley = 'Hotelling-Lawley', roy = 'Roy'), function(t) summary(fit, test = t))"),
+       c(list(H = s$wilks$SS[[1]], E = s$wilks$SS[[2]], eigenvalues = near(c(s$wilks$Eigenvalues), atol = 1e-9)),
+         do.call(c, lapply(names(s), function(t) { r <- unname(s[[t]]$stats[1, ])
+           setNames(list(r[2], r[3], r[4:5], pval(r[6])), paste0(t, c("", "_F", "_df", "_p_value"))) }))))
+
+box_m <- function(X, y) {
+  S <- lapply(split(data.frame(X), y), cov); v <- c(table(y)) - 1; p <- ncol(X); g <- length(v)
+  logdet <- function(M) c(determinant(M)$modulus)
+  M <- sum(v) * logdet(Reduce(`+`, Map(`*`, S, v)) / sum(v)) - sum(v * sapply(S, logdet))
+  chisq <- M * (1 - (sum(1 / v) - 1 / sum(v)) * (2 * p^2 + 3 * p - 1) / (6 * (p + 1) * (g - 1))); df <- p * (p + 1) * (g - 1) / 2
+  list(M = M, chisq = chisq, df = exact(df), p_value = pval(pchisq(chisq, df, lower.tail = FALSE)))
+}
+box_case <- function(id, data) case(id, "box_m", data, "r <- box_m(X, y)", r)
+
+mardia_test <- function(X, divisor) {
+  n <- nrow(X); p <- ncol(X); Z <- scale(X, scale = FALSE)
+  G <- Z %*% solve(crossprod(Z) / (if (divisor == "n") n else n - 1), t(Z))
+  b1 <- mean(G^3); b2 <- mean(diag(G)^2); df <- p * (p + 1) * (p + 2) / 6; z <- (b2 - p * (p + 2)) / sqrt(8 * p * (p + 2) / n)
+  list(b1p = b1, b2p = b2, skew_chisq = n * b1 / 6, skew_df = exact(df), skew_p_value = pval(pchisq(n * b1 / 6, df, lower.tail = FALSE)),
+       kurtosis_z = z, kurtosis_p_value = pval(2 * pnorm(-abs(z))))
+}
+mardia_case <- function(id, data, divisor)
+  case(id, "mardia", data, c("r <- mardia_test(X, divisor)", "ps <- psych::mardia(X, plot = FALSE)"), {
+    f <- if (divisor == "n") nrow(X) / (nrow(X) - 1) else 1
+    agree(c(r$b1p, r$b2p), c(ps$b1p * f^3, ps$b2p * f^2)); r }, list(divisor = divisor), "psych",
+    "Mardia's definition divides the covariance by n; psych::mardia divides by n - 1.")
+
+roc_case <- function(id, data)
+  case(id, "roc", data, "r <- pROC::roc(y, X[, 1], levels = levels(y), direction = '<')", {
+    a <- X[y == levels(y)[2], 1]; b <- X[y == levels(y)[1], 1]
+    agree(r$auc, wilcox.test(a, b, exact = FALSE)$statistic / length(a) / length(b)); short <- length(r$thresholds) <= 200
+    list(auc = c(r$auc), delong_variance = pROC::var(r, method = "delong"), delong_ci95 = c(pROC::ci.auc(r, method = "delong"))[c(1, 3)],
+         tpr = if (short) rev(r$sensitivities), fpr = if (short) rev(1 - r$specificities)) }, packages = "pROC",
+    note = "The score is the one x column; higher means the second level. Ties count one half. The curve has one point per distinct score, plus (0, 0).")
+
+gauss <- spec("two_gaussians", y = "class")
+topic("knn", list(knn_case("iris_loo_k1", iris_(), 1, FALSE), knn_case("iris_loo_k5", iris_(), 5, FALSE),
+                  knn_case("crabs_loo_k3", crabs(), 3), knn_case("fgl_loo_k5", glass(), 5),
+                  knn_case("wdbc_loo_k5", wdbc, 5), knn_case("two_gaussians_loo_k15", gauss, 15, FALSE)))
+topic("hotelling", list(
+  t2_one("setosa", iris_("setosa"), c(5, 3.4, 1.5, 0.25)), t2_two("versicolor_virginica", iris_(c("versicolor", "virginica"))),
+  t2_two("birthwt_unbalanced", birthwt(c("age", "lwt"))),
+  t2_contrast("setosa_q1", iris_("setosa", sepals$x), rbind(c(2, -3))),
+  t2_contrast("setosa_q2", iris_("setosa"), rbind(c(2, -3, 0, 0), c(0, 0, 1, -6))),
+  t2_contrast("setosa_equal_means", iris_("setosa"), diff(diag(4)))))
+topic("manova", list(manova_case("iris", iris_()), manova_case("crabs", crabs()), manova_case("fgl_four", glass(c("RI", "Na", "Mg", "Al"))),
+                     manova_case("birthwt_race", spec("birthwt", x = c("age", "lwt", "bwt"), y = "race"))))
+topic("box_m", list(box_case("iris", iris_()), box_case("crabs", crabs()), box_case("birthwt_race", spec("birthwt", x = c("age", "lwt", "bwt"), y = "race"))))
+topic("mardia", list(mardia_case("setosa_n", iris_("setosa"), "n"), mardia_case("setosa_n1", iris_("setosa"), "n-1"),
+                     mardia_case("usarrests_n", arrests, "n"), mardia_case("usarrests_n1", arrests, "n-1")))
+topic("mvn", list(mvn_case("setosa", iris_("setosa")), mvn_case("usarrests", arrests), mvn_case("swiss", spec("swiss"))))
+topic("roc", list(roc_case("default_balance", spec("default", x = "balance", y = "default")), roc_case("birthwt_lwt", birthwt("lwt")),
+                  roc_case("iris_sepal_length", iris_(c("versicolor", "virginica"), "Sepal.Length"))))
+
+# Error of LDA and QDA on the training sample and, if n_test > 0, on a fresh one.
+# predict() breaks near-ties between posteriors at random; argmax = TRUE takes the larger one.
+monte_carlo <- function(runs, S2, n_test = 0, argmax = FALSE) {
+  draw <- function(n) rbind(MASS::mvrnorm(n * 3 / 8, c(-3, 3), matrix(c(16, -2, -2, 9), 2)), MASS::mvrnorm(n * 5 / 8, c(5, 5), S2))
+  labels <- function(n) factor(rep(1:2, n * c(3, 5) / 8))
+  err <- function(fits, X) vapply(fits, function(f) {
+    p <- predict(f, X); mean((if (argmax) max.col(p$posterior, "first") else p$class) != labels(nrow(X))) }, 0)
+  t(replicate(runs, {
+    X <- draw(800); fits <- list(MASS::lda(X, labels(800)), MASS::qda(X, labels(800)))
+    if (n_test > 0) c(err(fits, X), err(fits, draw(n_test))) else err(fits, X)
+  }))
+}
+mean_se <- function(v) c(mean(v), sd(v) / sqrt(length(v)))
+mc_cases <- function(id, S2) list(
+  case(paste0(id, "_100"), "worked", NULL, c("set.seed(123)", "e <- monte_carlo(100, S2)", "set.seed(123)", "a <- monte_carlo(100, S2, argmax = TRUE)"),
+       lapply(list(lda_mean_se = mean_se(e[, 1]), qda_mean_se = mean_se(e[, 2]), difference_mean_se = mean_se(e[, 1] - e[, 2]),
+                   difference_mean_with_argmax = mean(a[, 1] - a[, 2]), errors_per_run_lda_qda = round(e * 800)), info), list(S2 = S2), "MASS",
+       "Training error. Each pair is a mean and its standard error; difference is LDA minus QDA. Digits depend on R's random stream."),
+  case(paste0(id, "_large"), "worked", NULL, c("set.seed(1)", "e <- monte_carlo(4000, S2, 800)"),
+       lapply(list(train_lda_mean_se = mean_se(e[, 1]), train_qda_mean_se = mean_se(e[, 2]), train_difference_mean_se = mean_se(e[, 1] - e[, 2]),
+                   test_lda_mean_se = mean_se(e[, 3]), test_qda_mean_se = mean_se(e[, 4]), test_difference_mean_se = mean_se(e[, 3] - e[, 4]),
+                   train_difference_sd_per_run = sd(e[, 1] - e[, 2])), info), list(S2 = S2), "MASS"))
+topic("two_gaussians", c(
+  list(da("sample_lda", "lda", gauss, max_rows = 50), da("sample_qda", "qda", gauss, max_rows = 50),
+       case("training_errors", "worked", gauss, "e <- sapply(list(MASS::lda, MASS::qda), function(f) mean(predict(f(X, y), X)$class != y))",
+            { agree(e, c(0.11875, 0.12)); list(lda = e[1], qda = e[2]) }, packages = "MASS"),
+       case("bayes_error_equal_cov", "worked", NULL,
+            c("d <- sqrt(mahalanobis(c(-3, 3), c(5, 5), matrix(c(16, -2, -2, 9), 2)))", "t <- log(5 / 3) / d"),
+            list(distance = d, bayes_error = 3 / 8 * pnorm(t - d / 2) + 5 / 8 * pnorm(-t - d / 2)))),
+  mc_cases("monte_carlo_equal_cov", matrix(c(16, -2, -2, 9), 2)), mc_cases("monte_carlo_unequal_cov", matrix(c(10, -2, -2, 5), 2))))
 
 ## ---- worked examples -----------------------------------------------------------
 beta_blocker <- c("b <- read.csv('data/beta_blocker.csv')", "d <- c(-diff(b$mean1), -diff(b$mean2))",

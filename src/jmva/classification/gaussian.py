@@ -1,25 +1,25 @@
-"""What LDA and QDA share: normal populations, estimated from moments."""
+"""Classifiers that apply Bayes' rule to normal populations."""
 
-from typing import Any
+from collections.abc import Hashable
+from typing import TYPE_CHECKING, Any
 
-import jax
-import jax.numpy as jnp
 import numpy as np
 
-from jmva.core import options
-from jmva.core.arrays import Array, Data, pytree, ratio, spoil
-from jmva.core.classifier import Classifier, check_classes
-from jmva.core.sample import Sample
-from jmva.core.status import Flags, Status, flag
+from jmva.classification.polynomial import PolynomialClassifier
+from jmva.core import boundary
+from jmva.core.arrays import Array, is_traced, pytree
 from jmva.core.summary import table
-from jmva.descriptive.moments import Moments, require_covariances
-from jmva.numerics.moments import Sums
-from jmva.numerics.whiten import column_scale
+from jmva.descriptive.labelled import read_positions
+from jmva.descriptive.normal import Normal
+from jmva.numerics.moments import class_means
+
+if TYPE_CHECKING:
+    from jmva.classification.rules import MLRule
 
 
 @pytree
-class GaussianClassifier(Classifier):
-    """A classifier that applies Bayes' rule to normal densities.
+class GaussianClassifier(PolynomialClassifier):
+    """A classifier with a normal population for each class.
 
     Attributes:
         priors: The prior probability of each class, shape (K,).
@@ -32,8 +32,39 @@ class GaussianClassifier(Classifier):
     @property
     def means(self) -> Array:
         """The class means, shape (K, p); NaN for a class with no weight."""
-        means = self.origin.high[..., None, :] + (self.origin.low[..., None, :] + self.offsets)
-        return spoil(means, self.counts[..., None] == 0)
+        return class_means(self.origin, self.offsets, self.counts)
+
+    @property
+    def populations(self) -> dict[Hashable, Normal]:
+        """The `Normal` of each class that has weight, by label."""
+        return self._populations(np.arange(self.n_features))
+
+    def restricted(self, columns: Any) -> "MLRule":
+        """The best rule for these populations that uses only some columns, by name or position.
+
+        Compare its `error_rates()` with this rule's to see what the other columns add.
+        """
+        from jmva.classification.rules import ml_rule  # which builds on this class
+
+        populations = self._populations(read_positions(columns, self.columns, self.n_features))
+        priors = dict(zip(self._classes.labels, self.priors, strict=True))
+        return ml_rule(populations, priors=[priors[label] for label in populations])
+
+    def _populations(self, j: np.ndarray) -> dict[Hashable, Normal]:
+        boundary.require_single(self)
+        columns = self.columns and [self.columns[i] for i in j]
+        return {
+            label: Normal(self.means[k][j], self._covariance_of(k)[np.ix_(j, j)], columns=columns)
+            for k, label in enumerate(self._classes.labels)
+            if is_traced(self.counts) or self.counts[k] > 0
+        }
+
+    def _covariance_of(self, k: int) -> Array:
+        raise NotImplementedError
+
+    @property
+    def _priors(self) -> Array:
+        return self.priors
 
     def _class_tables(self) -> list[str]:
         labels = self._classes.labels
@@ -41,44 +72,3 @@ class GaussianClassifier(Classifier):
             table("Classes", np.c_[self.counts, self.priors], labels, ["count", "prior"]),
             table("Class means", self.means.T, self._headings, labels),
         ]
-
-
-def read_options(
-    data: Sample | Moments, priors: Data, shrinkage: Any, *, pooled: bool
-) -> dict[str, Any]:
-    classes = data.names.classes
-    assert classes is not None
-    p = data.n_features if isinstance(data, Moments) else data.shape[1]
-    require_covariances(p, 1 if pooled else len(classes))
-    return {
-        "priors": options.priors(priors, classes),
-        "shrinkage": options.number("shrinkage", shrinkage, most=1),
-    }
-
-
-def usable_priors(priors: Array | None, counts: Array) -> tuple[jax.Array, Flags]:
-    """The given priors, or else the class shares, over the classes that have weight."""
-    priors = counts if priors is None else priors * (counts > 0)
-    report = check_classes(counts) | flag(Status.PRIORS_ON_EMPTY_CLASSES, priors.sum() == 0)
-    return jnp.asarray(priors / priors.sum()), report
-
-
-def shrink(W: Array, shrinkage: Array, total: Array, sums: Sums) -> tuple[jax.Array, jax.Array]:
-    """(1 - s) W + s c diag(T), where c is the mean of diag(W) / diag(T).
-
-    Args:
-        W: A covariance within classes.
-        shrinkage: s.
-        total: The total sum of squares of each column.
-        sums: What they came from.
-
-    Returns:
-        That matrix, and one to invert. There, if s > 0, a column that is constant over all rows
-        has variance 1, which leaves it without effect.
-    """
-    _, constant = column_scale(total / sums.counts.sum(), sums.grain)
-    total = total * ~constant
-    c = ratio(ratio(W.diagonal(), total).sum(), jnp.sum(~constant, dtype=W.dtype))
-    shrunk = (1 - shrinkage) * W + shrinkage * jnp.diag(c * total)
-    filler = jnp.where(constant & (shrinkage > 0), 1 + 1e6 * sums.grain**2, 0)
-    return shrunk, shrunk + jnp.diag(filler)

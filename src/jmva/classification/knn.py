@@ -8,6 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
+from jmva.classification.training import HeldOut, check_training, held_out
 from jmva.core import boundary, options
 from jmva.core.arrays import (
     Array,
@@ -59,33 +60,52 @@ class KNN(Classifier):
         distances, indices = boundary.apply(_neighbors, self, X)
         return distances[:, : self.n_neighbors], indices[:, : self.n_neighbors]
 
+    def leave_one_out(self, X: Data, y: Data, *, weights: Data = None) -> Array:
+        """The shares (n, K) of the votes for each training row among the others, in one search.
+
+        A row of weight w is left with w - 1, or 0. Copies of a row still vote for it.
+
+        Args:
+            X: The rows that this was fitted to, in the same order.
+            y: Their labels.
+            weights: Their weights.
+        """
+        return held_out(_leave_one_out, self, X, y, weights, pad=False, closure=self._closure())
+
     def _closure(self) -> Closure | None:
         return _closure(self.metric, self.n_features)
 
     def _log_scores(self, Z: jax.Array) -> jax.Array:
         return self._assess(Z)[0]
 
-    def _assess(self, Z: jax.Array) -> tuple[jax.Array, jax.Array]:
-        index = nearest(self.points, self.weights, Z, self.metric, self.capacity, self.votes)
-        votes, ranks = self._tally(index)
+    def _assess(self, Z: jax.Array, own: jax.Array | None = None) -> tuple[jax.Array, jax.Array]:
+        """`own` gives, for each row, a training row that has one vote less."""
+        reach = self.votes + (own is not None)
+        index = nearest(self.points, self.weights, Z, self.metric, self.capacity, reach)
+        votes, ranks = self._tally(index, own)
         # Traced weights may turn out so small that the search returned too few neighbours.
         short = (votes.sum(axis=1) < self.votes * (1 - 1e-5)).any()
-        fixed = lax.stop_gradient(self)
-        votes, ranks = redo_if(short, lambda: fixed._poll(Z), lax.stop_gradient((votes, ranks)))
-        return logarithm(with_derivative_of(votes, self._poll(Z)[0])).T, ranks.T
+        fixed, quick = lax.stop_gradient((self, (votes, ranks)))
+        votes, ranks = redo_if(short, lambda: fixed._poll(Z, own), quick)
+        return logarithm(with_derivative_of(votes, self._poll(Z, own)[0])).T, ranks.T
 
-    def _poll(self, Z: jax.Array) -> tuple[jax.Array, jax.Array]:
+    def _poll(self, Z: jax.Array, own: jax.Array | None) -> tuple[jax.Array, jax.Array]:
         """The tally from sorting every training row."""
         points, weights, Z = lax.stop_gradient((self.points, self.weights, Z))
 
         def order(z: jax.Array) -> jax.Array:
             return jnp.argsort(distances_to(points, weights, z, self.metric)).astype(jnp.int32)
 
-        return in_batches(lambda Z: self._tally(jax.vmap(order)(Z)), Z, PAIRS // points.size)
+        def tally(batch: tuple[jax.Array, jax.Array | None]) -> tuple[jax.Array, jax.Array]:
+            return self._tally(jax.vmap(order)(batch[0]), batch[1])
 
-    def _tally(self, index: jax.Array) -> tuple[jax.Array, jax.Array]:
+        return in_batches(tally, (Z, own), PAIRS // points.size)
+
+    def _tally(self, index: jax.Array, own: jax.Array | None) -> tuple[jax.Array, jax.Array]:
         """Each class's votes, and the rank of its nearest member, from ordered neighbours."""
         w = jnp.asarray(self.weights).at[index].get(mode="fill", fill_value=0)
+        if own is not None:
+            w = jnp.where(index == own[:, None], jnp.maximum(w - 1, 0), w)
         left = self.votes - (jnp.cumsum(w, axis=1) - w)
         shares = jnp.where(left <= 0, 0, jnp.where(left <= w, left, w))
         member = self.labels[index][:, None, :] == jnp.arange(len(self.counts))[None, :, None]
@@ -188,6 +208,24 @@ def _knn(rows: Rows, k: jax.Array, metric: Metric, capacity: int) -> KNN:
             | flag(Status.TOO_FEW_ROWS, w.sum() < k * (1 - 1e-6), count=w.sum(), needed=k)
         ).report(),
     )
+
+
+def _leave_one_out(parts: list[Any]) -> HeldOut:
+    fit, rows = parts
+    X, w, y = (rows - fit.origin).whole()
+    differs = X.shape != fit.points.shape or (
+        (abs(X - fit.points) > 1e-5 * abs(fit.points).max(axis=0, keepdims=True)).any()
+        | (y != fit.labels).any()
+    )
+    left = fit.weights.sum() - jnp.minimum(fit.weights.max(), 1)
+    flags = (
+        flag(Status.NOT_FINITE, ~jnp.isfinite(X).all(axis=0))
+        | check_training(fit, class_counts(rows), differs)
+        | flag(
+            Status.TOO_FEW_ROWS, left < fit.votes * (1 - 1e-6), count=w.sum(), needed=fit.votes + 1
+        )
+    )
+    return HeldOut.of(fit._assess(fit.points, jnp.arange(len(fit.points)))[0].T, flags)
 
 
 def _neighbors(fit: KNN, Z: jax.Array) -> tuple[jax.Array, jax.Array]:

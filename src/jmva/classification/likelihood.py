@@ -1,6 +1,7 @@
 """The penalised multinomial likelihood, in coordinates where its Hessian is near the identity."""
 
 import dataclasses
+from collections.abc import Callable
 from typing import Any
 
 import jax
@@ -64,21 +65,33 @@ class Likelihood:
         return misfit / self.total + penalty, pull_back(slope)[0] / self.total + push
 
     def hessian(self, theta: jax.Array) -> jax.Array:
-        """Σ w (diag π - ππ') ⊗ zz', which is several times faster than `jax.hessian(misfit)`."""
-        coefficients, (m, q) = self.coefficients(theta), theta.shape
+        """That of `misfit`, by a formula that is several times faster than `autodiff_hessian`."""
+        return self.sum_curvatures(lambda block: self.curvature(theta, block)) / self.total
 
-        def curvature(block: Block) -> jax.Array:
-            P = jnp.exp(self._log_proba(coefficients, block.X)[1:])
-            MP, M = self.mixing.T @ P, self.mixing
-            weights = jnp.einsum("ka,kb,kn->abn", M, M, P) - MP[:, None, :] * MP[None, :, :]
-            A = self.whitener
-            Z = jnp.inner(A, block.X) if A.ndim == 2 else A[:, None] * block.X.T
-            Z = jnp.vstack([jnp.ones_like(Z[:1]), Z])
-            left = (weights * block.w[None, None, :])[:, :, None, :] * Z[None, None]
-            return jnp.inner(left.reshape(m * m * q, -1), Z)
+    def autodiff_hessian(self, theta: jax.Array) -> jax.Array:
+        @jax.hessian
+        def curvature(flat: jax.Array, block: Block) -> jax.Array:
+            return self._misfit(self.coefficients(flat.reshape(theta.shape)), block)
 
-        H = self.rows.sum(curvature, most=max(64, 2 * BLOCK // (m * m * q))).reshape(m, m, q, q)
-        return H.transpose(0, 2, 1, 3).reshape(m * q, m * q) / self.total
+        return self.sum_curvatures(lambda block: curvature(theta.ravel(), block)) / self.total
+
+    def curvature(self, theta: jax.Array, block: Block) -> jax.Array:
+        """Σ w (diag π - ππ') ⊗ zz' over one block."""
+        m, q = theta.shape
+        P = jnp.exp(self._log_proba(self.coefficients(theta), block.X)[1:])
+        MP, M = self.mixing.T @ P, self.mixing
+        weights = jnp.einsum("ka,kb,kn->abn", M, M, P) - MP[:, None, :] * MP[None, :, :]
+        A = self.whitener
+        Z = jnp.inner(A, block.X) if A.ndim == 2 else A[:, None] * block.X.T
+        Z = jnp.vstack([jnp.ones_like(Z[:1]), Z])
+        left = (weights * block.w[None, None, :])[:, :, None, :] * Z[None, None]
+        H = jnp.inner(left.reshape(m * m * q, -1), Z).reshape(m, m, q, q)
+        return H.transpose(0, 2, 1, 3).reshape(m * q, m * q)
+
+    def sum_curvatures(self, function: Callable[[Block], jax.Array]) -> jax.Array:
+        """Add up a function over blocks that are small enough for `curvature`."""
+        m, q = len(self.mixing), 1 + len(self.whitener)
+        return self.rows.sum(function, most=max(64, 2 * BLOCK // (m * m * q)))
 
     def penalty_hessian(self) -> jax.Array:
         theta = jnp.zeros((len(self.mixing), 1 + len(self.whitener)), self.rows.dtype)
@@ -99,9 +112,13 @@ class Likelihood:
         return jax.nn.log_softmax(jnp.vstack([jnp.zeros_like(odds[:1]), odds]), axis=0)
 
     def _misfit(self, coefficients: tuple[jax.Array, jax.Array], block: Block) -> jax.Array:
-        log_proba = self._log_proba(coefficients, block.X)
-        observed = lax.broadcasted_iota(block.y.dtype, log_proba.shape, 0) == block.y[None, :]
-        return -jnp.where(observed, log_proba, 0).sum(axis=0) @ block.w
+        return total_loss(self._log_proba(coefficients, block.X), block)
+
+
+def total_loss(log_proba: jax.Array, block: Block) -> jax.Array:
+    """The weighted sum of -log P(true class), from log probabilities of shape (K, n)."""
+    observed = lax.broadcasted_iota(block.y.dtype, log_proba.shape, 0) == block.y[None, :]
+    return -jnp.where(observed, log_proba, 0).sum(axis=0) @ block.w
 
 
 def score(theta: jax.Array, model: Likelihood) -> jax.Array:

@@ -4,13 +4,14 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from jmva.classification.polynomial import PolynomialClassifier
 from jmva.core.arrays import Array, pytree
-from jmva.core.classifier import Classifier
 from jmva.core.summary import table
+from jmva.numerics.regions import Polynomials
 
 
 @pytree
-class LinearClassifier(Classifier):
+class LinearClassifier(PolynomialClassifier):
     """A classifier that scores each class by `slopes @ (x - origin) + biases`."""
 
     slopes: Array
@@ -30,6 +31,9 @@ class LinearClassifier(Classifier):
 
     def _log_scores(self, Z: jax.Array) -> jax.Array:
         return jnp.inner(self.slopes, Z) + self.biases[:, None]
+
+    def _polynomials(self) -> Polynomials:
+        return Polynomials(None, self.slopes, self.biases)
 
     def _log_odds_table(self) -> str:
         first, *others = self._classes.labels

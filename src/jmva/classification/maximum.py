@@ -50,7 +50,7 @@ def maximise(model: Likelihood, start: jax.Array, ridge: jax.Array, rarest: jax.
 
     def attempt(state: tuple[Attempt, Any, Any]) -> tuple[Attempt, Any, Any]:
         earlier, trusted, tries = state
-        origin, A, redundant = _coordinates(dataclasses.replace(rows, weights=trusted), ridge)
+        origin, A, redundant = coordinates(dataclasses.replace(rows, weights=trusted), ridge)
         centred = dataclasses.replace(model, rows=rows - origin, whitener=A)
         hopeless = redundant.any() & (tries > 0)
         new = Attempt(origin, A, redundant, *_climb(centred, spoil(start, hopeless), rarest))
@@ -67,7 +67,7 @@ def maximise(model: Likelihood, start: jax.Array, ridge: jax.Array, rarest: jax.
     return lax.while_loop(lambda s: s[0].flat & (s[2] < 2), attempt, (none, rows.weights, 0))[0]
 
 
-def _coordinates(rows: Rows, ridge: jax.Array) -> tuple[Point, jax.Array, jax.Array]:
+def coordinates(rows: Rows, ridge: jax.Array) -> tuple[Point, jax.Array, jax.Array]:
     """A centre and a whitener for S + ridge, and which columns are constant or collinear."""
     n, p = rows.shape
 

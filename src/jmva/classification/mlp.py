@@ -10,6 +10,7 @@ import numpy as np
 import optax
 from jax import lax
 
+from jmva.classification.likelihood import total_loss
 from jmva.core import boundary, options
 from jmva.core.arrays import Array, Data, pytree, ratio, static
 from jmva.core.classifier import Classifier, check_classes
@@ -204,7 +205,7 @@ def _mlp(
     key: jax.Array,
 ) -> MLP:
     sums, counts = accumulate(ungrouped(rows), "diagonal"), class_counts(rows)
-    n, K, total = rows.shape[0], len(counts), counts.sum()
+    n, total = rows.shape[0], counts.sum()
     origin = sums.origin + sums.centre
     scale, _ = column_scale(sums.scatter / (total - 1), sums.grain)
     rows = rows - origin
@@ -215,8 +216,7 @@ def _mlp(
     def loss(layers: Layers, batch: Block) -> jax.Array:
         scores = _forward(layers, activation, batch.X)
         log_proba = jax.nn.log_softmax(jnp.where((counts > 0)[:, None], scores, -1e9), axis=0)
-        observed = jnp.arange(K)[:, None] == batch.y[None, :]
-        misfit = -jnp.where(observed, log_proba, 0).sum(axis=0) @ batch.w
+        misfit = total_loss(log_proba, batch)
         return (batches * misfit + alpha / 2 * sum(jnp.vdot(W, W) for W, _ in layers)) / total
 
     def learn(state: Any, batch: Block) -> tuple[Any, jax.Array]:

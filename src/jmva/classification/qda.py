@@ -6,50 +6,45 @@ import jax
 import jax.numpy as jnp
 from jax import lax
 
-from jmva.classification.gaussian import GaussianClassifier, read_options, shrink, usable_priors
-from jmva.core.arrays import Array, Data, logarithm, pytree, ratio, spoil
+from jmva.classification.discriminant import (
+    Discriminant,
+    least_remainder,
+    read_options,
+    shrink,
+    usable_priors,
+)
+from jmva.classification.quadratic import QuadraticClassifier
+from jmva.core.arrays import Array, Data, pytree, ratio
 from jmva.core.rows import Rows
 from jmva.core.status import Status, flag
-from jmva.core.summary import table
 from jmva.descriptive.moments import Moments, fit_to, read_grouped, sums_of
 from jmva.numerics.moments import diagonal
 from jmva.numerics.whiten import whiten
 
 
 @pytree
-class QDA(GaussianClassifier):
-    """A quadratic discriminant rule.
+class QDA(Discriminant, QuadraticClassifier):
+    """A quadratic discriminant rule. Its `covariances` have divisor n - 1, and are shrunk."""
 
-    Attributes:
-        spreads: `covariances`, with zeros for a class that has no weight.
-        whiteners: For each class, the triangular A with A S A' = I.
-        log_determinants: log |S| for each class.
-    """
+    def _scores_without(self, Z: jax.Array, own: jax.Array, taken: jax.Array) -> jax.Array:
+        # Only the row's own class changes. Its scatter loses taken · stretch · dd', where d is the
+        # row less the class mean, and the mean moves away until that is stretch · d.
+        distances = self._squared_distances(Z)
+        d2, n = jnp.where(own, distances, 0).sum(axis=0), self.counts @ own
+        least = least_remainder(self.spreads, self.whiteners) @ own
+        stretch, kept = ratio(n, n - taken), 1 - ratio(taken, n - 1)
+        remainder = 1 - ratio(taken * stretch * d2, n - 1)
+        remainder = jnp.where((remainder > least) & (kept > 0), remainder, jnp.nan)
+        log_det_change = jnp.log(remainder) - self.n_features * jnp.log(kept)
+        moved = log_det_change + kept * stretch**2 * d2 / remainder
+        return self._peaks[:, None] - jnp.where(own, moved[None, :], distances) / 2
 
-    spreads: Array
-    whiteners: Array
-    log_determinants: Array
-
-    @property
-    def covariances(self) -> Array:
-        """Shape (K, p, p), with divisor n - 1, after shrinkage; NaN for a class with no weight."""
-        return spoil(self.spreads, self.counts[..., None, None] == 0)
-
-    def _log_scores(self, Z: jax.Array) -> jax.Array:
-        def squared_distances(population: tuple[Array, Array]) -> jax.Array:
-            A, mean = population
-            return jnp.sum((A @ Z.T - (A @ mean)[:, None]) ** 2, axis=0)
-
-        distances = lax.map(squared_distances, (self.whiteners, self.offsets))
-        return (logarithm(self.priors) - self.log_determinants / 2)[:, None] - distances / 2
+    def _refit(self, moments: Moments) -> "QDA":
+        return _qda(moments, self.priors, self.shrinkage)
 
     def _summary(self) -> list[str]:
-        deviations = diagonal(self.covariances).T ** 0.5
-        return [
-            self._title("Quadratic discriminant analysis"),
-            *self._class_tables(),
-            table("Standard deviations", deviations, self._headings, self._classes.labels),
-        ]
+        title = self._title("Quadratic discriminant analysis")
+        return [title, *self._class_tables(), self._deviations_table()]
 
 
 def qda(
@@ -103,6 +98,7 @@ def _qda(data: Rows | Moments, priors: Array | None, shrinkage: Array) -> QDA:
         origin=sums.origin + sums.centre,
         counts=counts,
         priors=priors,
+        shrinkage=shrinkage,
         offsets=sums.means - sums.centre[None, :],
         spreads=S,
         whiteners=A,

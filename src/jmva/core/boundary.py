@@ -6,7 +6,7 @@ status becomes an exception or a warning, and the names go back on.
 
 import dataclasses
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
 import jax
@@ -30,6 +30,7 @@ R = TypeVar("R", bound=Result)
 Kernel = Callable[..., Any]
 
 _APPLIED = 8192  # rows at once, since a kernel may make many numbers of each
+_DIRECT = 30_000  # numbers, on which NumPy is done before a compiled call has started
 _CLOSURE = "closure"  # a static option that only tells programs apart, and reaches no kernel
 
 
@@ -57,15 +58,42 @@ def fit(
         _rows(sample, precision, pad),
         options | {_CLOSURE: closure and closure.fingerprint},
     )
-    if not is_traced(result) and int(result.status) & Status.NOT_FINITE.value:
-        sample.table.require_finite()
-    return _finish(result, sample.names)
+    return _finish(result, sample.names, [sample])
 
 
 def derive(kernel: Callable[..., R], data: Any, names: Names, **options: Any) -> R:
     """Return `kernel(data, **options)`, where `data` is a pytree of arrays or results, not rows."""
     precision = Precision.of(data, options)
     return _finish(_fit(kernel, precision, _prepared(data, precision), options), names)
+
+
+def combine(
+    kernel: Callable[..., R],
+    parts: Sequence[Sample | Result],
+    names: Names,
+    *,
+    pad: bool = True,
+    closure: Closure | None = None,
+    **options: Any,
+) -> R:
+    """Return `kernel(parts, **options)` in one program, with `Rows` in place of each sample."""
+    samples = [part for part in parts if isinstance(part, Sample)]
+    results = [part for part in parts if isinstance(part, Result)]
+    for result in results:
+        require_single(result)
+    values, rest = [s.table.values for s in samples], [(s.labels, s.weights) for s in samples]
+    precision = Precision.of(values or results, results, rest, closure, options)
+    data = [
+        _rows(part, precision, pad) if isinstance(part, Sample) else _prepared(part, precision)
+        for part in parts
+    ]
+    outcome = _fit(kernel, precision, data, options | {_CLOSURE: closure and closure.fingerprint})
+    return _finish(outcome, names, samples)
+
+
+def require_single(result: Result) -> None:
+    if result.status.shape:
+        raise FitError(f"{result!r} is a batch of fits. Map its methods over it with jax.vmap.")
 
 
 def evaluate(kernel: Kernel, data: Any, **options: Any) -> Any:
@@ -75,7 +103,15 @@ def evaluate(kernel: Kernel, data: Any, **options: Any) -> Any:
     return jax.tree.map(np.array, arrays) if precision.on_host else arrays
 
 
-def apply(kernel: Kernel, model: Model, X: Data, *, scores: Any = None, **options: Any) -> Any:
+def apply(
+    kernel: Kernel,
+    model: Model,
+    X: Data,
+    *,
+    scores: Any = None,
+    portable: bool = False,
+    **options: Any,
+) -> Any:
     """Return `kernel(model, X - model.origin, **options)`, which has a result for each row.
 
     Args:
@@ -84,20 +120,18 @@ def apply(kernel: Kernel, model: Model, X: Data, *, scores: Any = None, **option
         X: New rows. The columns of a frame are matched by name.
         scores: If `X` is the model's own output, and so is not to be centred, the number or the
             names of its columns.
+        portable: Whether the kernel also runs on NumPy arrays, which is quicker for a few rows.
         options: As in `fit`.
     """
-    if model.status.shape:
-        raise FitError(f"{model!r} is a batch of fits. Map its methods over it with jax.vmap.")
+    require_single(model)
     name, expected = ("Z", scores) if scores else ("X", model.columns or model.n_features)
-    columns, width = (None, expected) if isinstance(expected, int) else (expected, len(expected))
-    table = read_table(X, name, columns)
+    table = read_expected(X, name, expected)
     n, p = table.values.shape
-    if p != width:
-        remedy = "Write one row as a list of one list." if (p, n) == (1, width) else ""
-        raise FitError(
-            f"{name} has {p} column{'s' * (p != 1)}, but the fit expects {width}. "
-            + (remedy or "Pass the same columns, in the same order.")
-        )
+    few = portable and n * p <= _DIRECT and isinstance(table.values, np.ndarray)
+    if few and isinstance(model.status, np.ndarray) and not model.status:
+        table.require_finite(name)
+        Z = (table.values - model.origin.high) - model.origin.low
+        return kernel(model, Z, **options)
     closure = model._closure()
     precision = Precision.of(table.values, model, closure, options)
     bare = _prepared(model, precision)
@@ -115,6 +149,20 @@ def apply(kernel: Kernel, model: Model, X: Data, *, scores: Any = None, **option
         table.require_finite(name)
         raise FitError(f"{name} has values too large for {precision.dtype}. Rescale the data.")
     return out
+
+
+def read_expected(X: Data, name: str, expected: Any) -> Table:
+    """Read rows for a fit, given the number or the names of its columns."""
+    columns, width = (None, expected) if isinstance(expected, int) else (expected, len(expected))
+    table = read_table(X, name, columns)
+    n, p = table.values.shape
+    if p != width:
+        remedy = "Write one row as a list of one list." if (p, n) == (1, width) else ""
+        raise FitError(
+            f"{name} has {p} column{'s' * (p != 1)}, but the fit expects {width}. "
+            + (remedy or "Pass the same columns, in the same order.")
+        )
+    return table
 
 
 def _in_chunks(start: Callable[[Table], Any], table: Table) -> tuple[Any, bool]:
@@ -170,9 +218,15 @@ def _prepared(data: Any, precision: Precision) -> Any:
     return precision.cast(jax.tree.map(strip, data, is_leaf=lambda x: isinstance(x, Result)))
 
 
-def _finish(result: R, names: Names) -> R:
+def _finish(result: R, names: Names, samples: Sequence[Sample] = ()) -> R:
     result = dataclasses.replace(result, names=names)
-    return result if is_traced(result) else result.check()
+    if is_traced(result):
+        return result
+    if int(result.status) & Status.NOT_FINITE.value:
+        for sample in samples:
+            if not is_traced(sample.table.values):
+                sample.table.require_finite(sample.name)
+    return result.check()
 
 
 def _fit(kernel: Kernel, precision: Precision, data: Any, options: Any) -> Any:
@@ -216,11 +270,12 @@ def _fitting(kernel: Kernel, data: Any, **options: Any) -> Result:
 def _fitting_traced(kernel: Kernel, data: Any, **options: Any) -> Result:
     """Also make the checks that readers make of concrete inputs."""
     result, flags = kernel(data, **options), flag(Status.BAD_OPTION, _any_nan(options))
-    if isinstance(data, Rows):
-        w, y = data.weights, data.labels
-        flags |= flag(Status.BAD_WEIGHT, ~(jnp.isfinite(w) & (w >= 0)))
-        flags |= flag(Status.BAD_LABEL, (y < 0) | (y >= data.n_classes))
-        flags |= flag(Status.WEIGHTS_NOT_COUNTS, are_shares(w))
+    for rows in data if isinstance(data, list) else [data]:
+        if isinstance(rows, Rows):
+            w, y = rows.weights, rows.labels
+            flags |= flag(Status.BAD_WEIGHT, ~(jnp.isfinite(w) & (w >= 0)))
+            flags |= flag(Status.BAD_LABEL, (y < 0) | (y >= rows.n_classes))
+            flags |= flag(Status.WEIGHTS_NOT_COUNTS, are_shares(w))
     report = result.report | flags.report()
     return spoil(dataclasses.replace(result, report=report), report.failed)
 

@@ -13,7 +13,7 @@ from jmva.core.errors import FitError
 from jmva.core.names import Classes
 from jmva.core.result import Model, classes_of
 from jmva.core.status import Flags, Status, flag
-from jmva.core.summary import plural
+from jmva.core.summary import sizes
 
 
 @pytree
@@ -80,8 +80,7 @@ class Classifier(Model):
         return {"n_features": self.n_features, "n_classes": self.counts.shape[-1]}
 
     def _title(self, method: str) -> str:
-        sizes = (self.counts.sum(), "row"), (self.n_features, "column"), (len(self.counts), "class")
-        return f"{method}: {', '.join(plural(*size) for size in sizes)}"
+        return f"{method}: {sizes(self.counts, self.n_features)}"
 
 
 def check_classes(counts: Array) -> Flags:

@@ -30,6 +30,15 @@ def number(name: str, value: Any, *, most: float = math.inf, positive: bool = Fa
     return _checked(x, valid, name, wanted)
 
 
+def level(value: Any) -> Array:
+    """The probability that an interval or a region is to hold."""
+    wanted = "a probability between 0 and 1, such as 0.95"
+    x = _floats(value, "level")
+    if x.ndim:
+        raise _invalid("level", wanted, value)
+    return _checked(x, (x > 0) & (x < 1), "level", wanted)
+
+
 def integer(name: str, value: Any, *, least: int = 1) -> int:
     """A whole number that fixes a shape or a number of steps."""
     if is_traced(value):

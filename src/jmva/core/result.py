@@ -34,8 +34,12 @@ class Result:
         """Raise or warn as an ordinary call would have, for a result of `jit` or `vmap`."""
         if is_traced(self.report):
             raise TypeError("check() cannot raise under a transformation. Call it afterwards.")
-        self.report.announce(self.names)
+        self.report.announce(self.names, self._wording)
         return self
+
+    def _wording(self) -> dict[Status, str]:
+        """Messages for the flags whose usual cause or remedy does not fit this method."""
+        return {}
 
     def _shape(self) -> dict[str, Any]:
         """The sizes that `repr` shows, read from trailing axes so that batches work."""

@@ -176,13 +176,17 @@ class Rows:
 
     def map(self, function: Callable[[jax.Array], T], *, most: int = _MOST_ROWS) -> T:
         """Apply a function that gives one result for each row."""
+        return self.map_blocks(lambda block: function(block.X), most=most)
+
+    def map_blocks(self, function: Callable[[Block], T], *, most: int = _MOST_ROWS) -> T:
+        """As `map`, for a function of the weights and classes too."""
         n = self.shape[0]
 
         def join(parts: jax.Array) -> jax.Array:
             full = parts[:-1].reshape(-1, *parts.shape[2:])
             return jnp.concatenate([full, parts[-1, len(full) - n :]])
 
-        _, parts = self.scan(lambda _, block: (None, function(block.X)), None, most=most)
+        _, parts = self.scan(lambda _, block: (None, function(block)), None, most=most)
         return jax.tree.map(join, parts)
 
     def _blocks(self, most: int) -> tuple[int, int]:

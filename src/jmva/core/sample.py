@@ -19,6 +19,7 @@ class Sample:
     table: Table
     labels: Labels | None
     weights: Array | None
+    name: str = "X"
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -30,25 +31,25 @@ class Sample:
 
 
 def read_sample(
-    X: Data, y: Data = None, *, weights: Data = None, n_classes: int | None = None
+    X: Data, y: Data = None, *, weights: Data = None, n_classes: int | None = None, name: str = "X"
 ) -> Sample:
-    """Read rows, with labels if there are any."""
+    """Read rows, with labels if there are any. Messages call them `name`."""
     if isinstance(X, Result):
         raise FitError(f"This fit needs the rows themselves, not {X!r}. Pass the data as X.")
-    table = read_table(X)
+    table = read_table(X, name)
     n = len(table.values)
     if n == 0:
-        raise FitError("X has no rows. Check the filter or file that it came from.")
+        raise FitError(f"{name} has no rows. Check the filter or file that it came from.")
     labels = None if y is None else read_labels(y, n_classes)
     if labels is not None:
         require_aligned(X, y, n, len(labels))
     if weights is None:
-        return Sample(table, labels, None)
+        return Sample(table, labels, None, name)
     counts = read_weights(weights, n)
-    require_aligned(X, weights, n, n, name="weights")
+    require_aligned(X, weights, n, n, name, "weights")
     if not is_traced(counts):
         Report.of(Status.WEIGHTS_NOT_COUNTS, are_shares(counts)).announce(Names())
-    return Sample(table, labels, counts)
+    return Sample(table, labels, counts, name)
 
 
 def read_classified(X: Data, y: Data, *, weights: Data, n_classes: int | None) -> Sample:
@@ -60,8 +61,7 @@ def read_classified(X: Data, y: Data, *, weights: Data, n_classes: int | None) -
     assert classes is not None
     if len(classes) == 1:
         raise FitError(
-            f"y has only one class, {classes.labels[0]!r}. "
-            "A classifier needs rows from at least two classes."
+            f"y has only one class, {classes.labels[0]!r}. Pass rows from at least two classes."
         )
     if classes.dtype.kind == "f" and 2 * len(classes) > sample.shape[0] > 4:
         fractions = classes.array() % 1

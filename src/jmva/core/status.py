@@ -4,6 +4,7 @@ import dataclasses
 import enum
 import functools
 import operator
+from collections.abc import Callable, Mapping
 from typing import Any, Self
 
 import jax
@@ -38,11 +39,14 @@ class Status(enum.IntFlag):
     COLLINEAR_IN_CLASS = 1 << 15
     NOT_IDENTIFIED = 1 << 16
     DIVERGED = 1 << 17
+    SINGULAR = 1 << 20
+    OTHER_DATA = 1 << 21
 
     CONSTANT_COLUMN = 1 << 24
     SEPARATION = 1 << 25
     NOT_CONVERGED = 1 << 26
     NOTHING_LEARNED = 1 << 27
+    PENALISED = 1 << 29
 
 
 ERRORS = (1 << 24) - 1
@@ -60,7 +64,7 @@ _MESSAGES = {
     Status.NOT_FINITE: "Column {column}{others} has values that are missing, infinite or too "
     "large to square. Drop or impute such rows, or rescale the column.",
     Status.ONE_CLASS: "Only class {label} has any rows with weight. "
-    "A classifier needs rows from at least two classes.",
+    "Pass rows from at least two classes.",
     Status.PRIORS_ON_EMPTY_CLASSES: "Every class with a prior above 0 has no rows with weight. "
     "Give some of the prior to a class that has.",
     Status.TOO_FEW_ROWS: "Too few rows: this fit needs at least {needed} and has {count} "
@@ -72,6 +76,12 @@ _MESSAGES = {
     "Correct it, or if only one triangle was typed, mirror it with S + S.T - diag(diag(S)).",
     Status.NOT_A_COVARIANCE: "The covariance has a negative eigenvalue, so no data could have "
     "produced it. Check its entries, and give them with more digits.",
+    Status.SINGULAR: "Column {column} is constant or collinear with the columns before it, so the "
+    "covariance is singular, not positive definite. Drop that column.",
+    Status.OTHER_DATA: "These are not the rows that the fit was made from. "
+    "Pass the same X, y and weights as to the fit.",
+    Status.PENALISED: "The ridge penalty biases the estimates, so these tests and intervals are "
+    "not calibrated. Fit with alpha=0, and with firth=True if the classes are separated.",
     Status.NO_VARIANCE: "Every column is constant, so there is no variance to explain. "
     "Check that the rows are not copies of each other.",
     Status.CONSTANT_WITHIN_CLASSES: "Column {column}{others} is constant within every class, so "
@@ -90,7 +100,7 @@ _MESSAGES = {
     "scale 1. It carries no information and can be dropped.",
     Status.SEPARATION: "The classes show complete or quasi-complete separation, so the likelihood "
     "has no maximum and the size of the coefficients means nothing. "
-    "Add a ridge penalty, such as alpha=1.0.",
+    "Set firth=True, or add a ridge penalty, such as alpha=1.0.",
     Status.NOT_CONVERGED: "The solver stopped before it converged, so the estimates are "
     "approximate. Use float64 data, a larger alpha in logistic, or solver='eigh' in pca.",
     Status.NOTHING_LEARNED: "The network gives every row the same probabilities. Unless the "
@@ -128,16 +138,20 @@ class Report:
         culprit = namespace(keep).where(keep, self.culprit, other.culprit)
         return Report(code=self.code | other.code, culprit=culprit)
 
-    def announce(self, names: Names) -> None:
-        """Raise the first error in a batch of reports, or else issue the first warning."""
+    def announce(self, names: Names, wording: Callable[[], Mapping[Status, str]] = dict) -> None:
+        """Raise the first error in a batch of reports, or else issue the first warning.
+
+        `wording` gives messages to use in place of the usual ones.
+        """
         codes = np.asarray(self.code)
         if not codes.any():
             return
         failed = np.asarray(self.failed)
         affected = failed if failed.any() else codes != 0
         first = tuple(np.argwhere(affected)[0].tolist())
-        code = int(codes[first])
-        message = _describe(Status(code & -code), np.asarray(self.culprit)[first].tolist(), names)
+        cause = Status(int(codes[first] & -codes[first]))
+        template = wording().get(cause, _MESSAGES[cause])
+        message = _describe(template, np.asarray(self.culprit)[first].tolist(), names)
         if first:
             message = (
                 f"In {affected.sum()} of {codes.size} fits, first at index {list(first)}: {message}"
@@ -157,9 +171,8 @@ def first_trouble(reports: Report) -> Report:
     )
 
 
-def _describe(status: Status, culprit: list[int], names: Names) -> str:
+def _describe(template: str, culprit: list[int], names: Names) -> str:
     i, j, count, needed = culprit
-    template = _MESSAGES[status]
     return template.format(
         i=i,
         j=j,
@@ -182,6 +195,8 @@ class Flags:
         return Flags(self.checks + other.checks, self.inherited + other.inherited)
 
     def report(self) -> Report:
+        if not self.checks:
+            return functools.reduce(operator.or_, self.inherited)
         checks = sorted(self.checks, key=lambda check: check[0])
         raised = jnp.concatenate([where.ravel() for _, where, _, _ in checks])
         bits = jnp.concatenate(

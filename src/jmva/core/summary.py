@@ -53,6 +53,11 @@ def plural(count: Any, noun: str) -> str:
     return f"{number(count)} {noun}{ending}"
 
 
+def sizes(counts: Any, p: int) -> str:
+    """The numbers of rows, columns and classes."""
+    return f"{plural(counts.sum(), 'row')}, {plural(p, 'column')}, {plural(len(counts), 'class')}"
+
+
 def _pad(cells: list[str], justify: Any) -> list[str]:
     width = max(map(len, cells))
     return [justify(cell, width) for cell in cells]

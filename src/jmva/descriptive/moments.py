@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from jmva.core import boundary
-from jmva.core.arrays import Array, Data, is_traced, namespace, pytree, ratio, root, spoil, static
+from jmva.core.arrays import Array, Data, is_traced, namespace, pytree, ratio, root, static
 from jmva.core.errors import FitError, listing, require_memory
 from jmva.core.labels import union
 from jmva.core.names import Classes, Names
@@ -22,14 +22,14 @@ from jmva.core.sample import Sample, read_classified, read_sample
 from jmva.core.status import Flags
 from jmva.core.summary import plural, table
 from jmva.descriptive.summaries import read_summary, summary_sums
-from jmva.numerics.moments import Form, Sums, accumulate, diagonal
+from jmva.numerics.moments import Form, Sums, accumulate, class_means, diagonal
 
 R = TypeVar("R", bound=Result)
 
 
 @pytree
 class Moments(Result):
-    """Counts, means and covariances, which `pca`, `lda` and `qda` take in place of data.
+    """Counts, means and covariances, which the normal-theory methods take in place of data.
 
     `a + b` gives the moments of both sets of rows, matching columns and classes by name.
     With classes, `count`, `mean`, `covariance` and `correlation` have a leading axis of length K.
@@ -81,9 +81,7 @@ class Moments(Result):
     @property
     def mean(self) -> Array:
         """The means, NaN for a class with no weight."""
-        origin = self.sums.origin
-        means = origin.high[..., None, :] + (origin.low[..., None, :] + self.sums.means)
-        means = spoil(means, self.sums.counts[..., None] == 0)
+        means = class_means(self.sums.origin, self.sums.means, self.sums.counts)
         return means if self.grouped else means[..., 0, :]
 
     @property
@@ -218,8 +216,23 @@ def require_covariances(p: int, count: int) -> None:
     require_memory(4 * count * p * p, f"The covariance of {p:,} columns", remedy)
 
 
+def read_ungrouped(X: Data, weights: Data, name: str = "X") -> Sample | Moments:
+    """Read the input of a method that needs only the moments of one sample."""
+    if not isinstance(X, Moments):
+        return read_sample(X, weights=weights, name=name)
+    if weights is not None:
+        raise FitError("Give the weights to moments(X, weights=...), and pass that alone.")
+    if X.grouped:
+        raise FitError(f"{name} has moments for each class. Pass those of one sample, without y.")
+    return X
+
+
+def width_of(data: Sample | Moments) -> int:
+    return data.n_features if isinstance(data, Moments) else data.shape[1]
+
+
 def read_grouped(X: Data, y: Data, weights: Data, n_classes: int | None) -> Sample | Moments:
-    """Read the input of a classifier that needs only moments."""
+    """Read the input of a method that needs only the moments of each class."""
     if not isinstance(X, Moments):
         return read_classified(X, y, weights=weights, n_classes=n_classes)
     if y is not None or weights is not None or not X.grouped:

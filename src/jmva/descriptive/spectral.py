@@ -77,10 +77,11 @@ def spectral(S: Data) -> Spectral:
         [[2.0, 1.0], [1.0, 2.0]]
     """
     matrix = read_square(S, "S")
-    return boundary.derive(_spectral, matrix.values, Names(matrix.columns))
+    return boundary.derive(spectrum_of, matrix.values, Names(matrix.columns))
 
 
-def _spectral(S: jax.Array) -> Spectral:
+def spectrum_of(S: jax.Array) -> Spectral:
+    """The kernel of `spectral`."""
     flags, S = eigen.check_symmetric(S), (S + S.T) / 2
     values, E = eigen.leading(S, eigen.decompose(S), len(S), abs(S.diagonal()))
     noise = rounding(S.dtype) * jnp.sum(abs(E) * (abs(S) @ abs(E)), axis=0)

@@ -29,7 +29,7 @@ def read_summary(
     """Means (K, p), covariances (K, p, p) and counts (K,), with the classes sorted."""
     if is_pandas_dataframe(mean) and classes is None:
         classes = list(mean.index)
-    grouped = np.ndim(mean) == 2
+    grouped = _rank(mean) == 2
     if is_pandas_series(mean):
         mean = mean.to_frame().T
     elif not grouped:
@@ -40,13 +40,13 @@ def read_summary(
     if names is not None and len(names) != p:
         raise FitError(f"columns has {len(names)} names for {p} means. Give one for each.")
 
-    matrices = covariance if np.ndim(covariance) == 3 else [covariance]
-    tables = [read_square(S if np.ndim(S) else [[S]], "covariance", names) for S in matrices]
+    matrices = covariance if _rank(covariance) == 3 else [covariance]
+    tables = [read_square(S if _rank(S) else [[S]], "covariance", names) for S in matrices]
     xp = namespace(means, *(table.values for table in tables))
     S = xp.stack([table.values for table in tables])
     if S.shape not in ((1, p, p), (K, p, p)):
         raise FitError(
-            f"covariance has shape {np.shape(covariance)}, but mean has {p} columns. "
+            f"covariance has shape {S.shape[len(S) == 1 :]}, but mean has {p} columns. "
             f"Give one {p} by {p} matrix, or one for each row of mean."
         )
 
@@ -62,6 +62,12 @@ def read_summary(
         raise FitError(f"classes must give {K} different labels, one for each row of mean.")
     order = np.argsort(labels.indices)
     return (means[order], figures[1][order], counts[order]), Names(names, labels.classes)
+
+
+def _rank(figures: Data) -> int:
+    """The number of axes, also of nested lists that hold tracers."""
+    nested = isinstance(figures, list | tuple) and figures
+    return 1 + _rank(figures[0]) if nested else np.ndim(figures)
 
 
 def summary_sums(means: Array, S: Array, counts: Array) -> tuple[Sums, Flags]:

@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 from jax import lax
 
-from jmva.core.arrays import Array, pytree, ratio
+from jmva.core.arrays import Array, pytree, ratio, spoil
 from jmva.core.rows import Block, Point, Rows
 from jmva.core.status import Flags, Status, flag
 
@@ -117,6 +117,12 @@ def accumulate(rows: Rows, form: Form) -> Sums:
         scatter=scatter,
         grains=lax.stop_gradient(grains),
     )
+
+
+def class_means(origin: Point, offsets: Array, counts: Array) -> Array:
+    """Means (..., K, p) that were held relative to an origin; NaN for a class with no weight."""
+    means = origin.high[..., None, :] + (origin.low[..., None, :] + offsets)
+    return spoil(means, counts[..., None] == 0)
 
 
 def ungrouped(rows: Rows) -> Rows:

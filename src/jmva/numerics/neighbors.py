@@ -63,14 +63,19 @@ def distances_to(points: Any, weights: Array, query: jax.Array, metric: Metric) 
     return jnp.where(weights > 0, jax.vmap(metric, (None, 1))(query, points.T), jnp.inf)
 
 
-def in_batches(function: Callable[[jax.Array], Any], rows: jax.Array, size: int) -> Any:
-    """Apply a function to equal batches of at most `size` rows."""
-    m = len(rows)
+def in_batches(function: Callable[[Any], Any], rows: Any, size: int) -> Any:
+    """Apply a function to equal batches of at most `size` rows, of an array or of several."""
+    m = len(jax.tree.leaves(rows)[0])
     count = -(-m // max(size, 1))
     if count == 1:
         return function(rows)
-    batches = jnp.pad(rows, ((0, -m % count), (0, 0))).reshape(count, -1, rows.shape[1])
-    return jax.tree.map(lambda out: out.reshape(-1, *out.shape[2:])[:m], lax.map(function, batches))
+
+    def cut(array: jax.Array) -> jax.Array:
+        padded = jnp.pad(array, [(0, -m % count)] + [(0, 0)] * (array.ndim - 1))
+        return padded.reshape(count, -1, *array.shape[1:])
+
+    outputs = lax.map(function, jax.tree.map(cut, rows))
+    return jax.tree.map(lambda out: out.reshape(-1, *out.shape[2:])[:m], outputs)
 
 
 def _screener(points: Array, weights: Array, count: int) -> Callable[[jax.Array], Any]:

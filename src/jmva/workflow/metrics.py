@@ -158,7 +158,7 @@ def confusion(
     else:
         calls = read_labels(predicted, n_classes, "predicted")
     require_aligned(y, predicted, len(truth), len(calls), "y", "predicted")
-    w = _read_counts(weights, y, len(truth))
+    w = read_counts(weights, y, len(truth))
     classes = union(truth.classes, calls.classes)
     i, j, K = truth.among(classes).indices, calls.among(classes).indices, len(classes)
     unknown = (i < 0) | (j < 0)
@@ -212,7 +212,7 @@ def log_loss(y: Data, probabilities: Data, *, classes: Data = None, weights: Dat
             f"probabilities has {K} columns, but the classes are {listing(truth.classes.labels)}. "
             "Give the label of each column, such as classes=fit.classes."
         )
-    w = _read_counts(weights, y, n)
+    w = read_counts(weights, y, n)
     xp = namespace(P, truth.indices, w)
     # Wide enough for probabilities that were rounded to three places.
     valid = (P >= 0).all(axis=1) & (abs(P.sum(axis=1) - 1) <= 5e-4 * K)
@@ -240,7 +240,8 @@ def weighted(losses: Array, weights: Array) -> Array:
     return xp.where(xp.isinf(losses) & (weights == 0), 0, losses) * weights
 
 
-def _read_counts(weights: Data, y: Data, n: int) -> Array | None:
+def read_counts(weights: Data, y: Data, n: int) -> Array | None:
+    """Read the weights, if there are any, of the n labels in `y`."""
     if n == 0:
         raise FitError("y is empty. Pass at least one label.")
     if weights is None:

@@ -1,0 +1,1 @@
+"""Tests on means, covariances and normality."""
