@@ -58,6 +58,15 @@ def validated(X, y, weights=None):
     return jmva.cross_validate(partial(jmva.lda, shrinkage=0.2), X, y, weights=weights, folds=folds)
 
 
+def against_wide(X, y, weights=None):
+    wide = jmva.Normal(np.zeros(10), 1.2 * np.eye(10))
+    return jmva.ml_rule([jmva.normal(X, weights=weights), wide], priors=[0.4, 0.6])
+
+
+def log_p(test, _):
+    return test.log_p_value[None]
+
+
 COUNTS = (W * (np.arange(48) % 16 > 0)).astype(int)
 METHODS = {
     "moments": Method(jmva.moments, lambda fit, _: fit.covariance + fit.mean[:, :, None]),
@@ -79,6 +88,12 @@ METHODS = {
     # Its 48 rows are one batch; in several, repeated rows would be dealt to different ones.
     "mlp": Method(partial(jmva.mlp, hidden=(4,), activation=jax.nn.tanh, epochs=20)),
     "majority": Method(jmva.majority, exempt={"gradient in X": "it ignores X"}),
+    "ml_rule": Method(against_wide),
+    "normal": Method(unsupervised(jmva.normal), lambda fit, new: fit.log_density(new)),
+    "hotelling": Method(unsupervised(jmva.hotelling, mu=0.1), log_p),
+    "manova": Method(jmva.manova, lambda fit, _: fit.figures[-1]),
+    "box_m": Method(jmva.box_m, log_p),
+    "mardia": Method(unsupervised(jmva.mardia), lambda fit, _: fit.figures),
     "pipeline": Method(jmva.pipeline(jmva.standardize, jmva.lda)),
     "cross_validate": Method(validated, lambda fit, _: fit.log_loss),
 }
@@ -87,6 +102,7 @@ every = pytest.mark.parametrize("method", METHODS.values(), ids=METHODS)
 
 def test_every_fit_has_a_row():
     assessed = {"confusion", "log_loss", "split"}  # no fits; tests/workflow transforms them
+    assessed |= {"roc", "linear_rule", "likelihood_ratio_test"}  # transformed in their own tests
     untraceable = {"grid_search"}  # it picks options in Python
     functions = {name for name in jmva.__all__ if name.islower()} - {"datasets"}
     assert functions - assessed - untraceable <= set(METHODS)

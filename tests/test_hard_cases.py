@@ -166,6 +166,25 @@ def test_l5_priors_leave_the_pooled_covariance_alone():
         close(fit.predict_proba([[3]])[0, 1], 0.388281)
 
 
+def test_r3_more_variables_than_rows():
+    with pytest.raises(jmva.FitError, match=r"12 variables.* 11 rows.* 14 are needed"):
+        jmva.hotelling(R(28).normal(size=(5, 12)), R(29).normal(size=(6, 12)))
+
+
+def test_t1_a_p_value_far_in_the_tail():
+    A, B = R(31).normal(size=(200, 3)), R(32).normal(size=(200, 3)) + 3
+    test, narrow = jmva.hotelling(A, B), jax.jit(jmva.hotelling)(A, B)
+    close((test.statistic, *test.df, test.p_value), (2368.355, 3, 396, 2.79985e-166))
+    close((test.log_p_value, narrow.log_p_value), (-381.200, -381.200))
+    assert narrow.log_p_value.dtype == np.float32
+
+
+def test_t2_a_p_value_that_underflows():
+    test = jmva.hotelling(R(33).normal(size=(2000, 3)), R(34).normal(size=(2000, 3)) + 2)
+    close((test.statistic, *test.df, test.log_p_value), (11768.13, 3, 3996, -2737.621))
+    assert "e-1189" in str(test)
+
+
 @pytest.mark.parametrize("xp", [np, jnp])
 def test_w1_held_out_rows_never_reach_a_step(xp):
     class Keep:

@@ -127,14 +127,27 @@ def _leave_one_out(parts: list[Any], shrunk: bool | None) -> HeldOut:
     else:
         scores = _refitted(fit, rows) if shrunk else downdated()
 
-    sums = accumulate(rows, "diagonal")
-    gaps = sums.origin.value[None, :] + sums.means - fit.offsets
-    spread = root((sums.scatter + sums.between) / sums.counts.sum())
-    allowed = 1e-3 * spread + 4 * rows.resolution * abs(fit.origin.value)
-    moved = (abs(gaps) > allowed[None, :]) & (sums.counts > 0)[:, None]
-    flags = sums.check() | check_training(fit, sums.counts, moved)
-    singular = ~jnp.isfinite(scores.max(axis=1)) & ~flags.report().failed
-    return HeldOut.of(scores, flags | flag(Status.SINGULAR, singular))
+    singular = ~jnp.isfinite(scores.max(axis=1))
+    return HeldOut.of(scores, _check_rows(fit, rows, singular))
+
+
+def _check_rows(fit: Discriminant, rows: Rows, singular: jax.Array) -> Flags:
+    """Flags if the centred rows have other class means than the fit, or else if any is singular."""
+
+    def totals(block: Block) -> tuple[jax.Array, jax.Array, jax.Array]:
+        weighted = (
+            jax.nn.one_hot(block.y, len(fit.counts), dtype=rows.dtype, axis=0) * block.w[None]
+        )
+        return weighted.sum(axis=1), weighted @ block.X, block.w @ abs(block.X)
+
+    counts, sums, sizes = rows.sum(totals)
+    allowed = 1e-3 * sizes / counts.sum() + 4 * rows.resolution * abs(fit.origin.value)
+    moved = (abs(sums - counts[:, None] * fit.offsets) > jnp.outer(counts, allowed)).any()
+    return (
+        flag(Status.NOT_FINITE, ~jnp.isfinite(sizes))
+        | check_training(fit, counts, moved)
+        | flag(Status.SINGULAR, singular & ~moved)
+    )
 
 
 def _refitted(fit: Discriminant, rows: Rows) -> jax.Array:

@@ -105,7 +105,7 @@ class PolynomialClassifier(Classifier):
                 f"{x[a]}²" if a == b else f"{x[a]}·{x[b]}" for a, b in zip(i, j, strict=True)
             ]
             factors = np.r_[scores.Q[0][i, j] * (2 - (i == j)), factors]
-        inequality = f"{formula(factors, terms, digits=7)} > {scores.h[1] - scores.h[0]:z.7g}"
+        inequality = f"{formula(factors, terms, digits=7)} >= {scores.h[1] - scores.h[0]:z.7g}"
         text = f"Call {labels[0]} if {inequality}, and otherwise {labels[1]}."
         return textwrap.fill(text, WIDTH, subsequent_indent="  ", break_on_hyphens=False)
 

@@ -127,6 +127,8 @@ class Hotelling(FTest):
         what = "difference" if self.paired or len(self.counts) == 2 else "mean"
         estimates = np.c_[self.estimate, self.mu, self.standard_error, self.direction]
         ends = np.column_stack([*self.intervals(), *self.intervals(method="bonferroni")])
+        # Enough decimals for three digits of the least standard error, if that is not too many.
+        digits = 2 - int(np.floor(np.log10(self.standard_error.min())))
         methods = [f"{name} {end}" for name in ("T²", "Bonferroni") for end in ("low", "high")]
         return [
             table_of_tests(f"Hotelling's T² test: {', '.join(notes)}", {"": self}, "T²"),
@@ -136,7 +138,13 @@ class Hotelling(FTest):
                 headings,
                 [what, "null", "standard error", "direction"],
             ),
-            table("Simultaneous 95% intervals", ends, headings, methods),
+            table(
+                "Simultaneous 95% intervals",
+                ends,
+                headings,
+                methods,
+                digits=digits * (0 < digits < 9),
+            ),
         ]
 
 
