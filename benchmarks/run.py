@@ -14,11 +14,13 @@ import time
 import warnings
 from importlib.metadata import version
 
+import cases
+import inference
 import jax
 import psutil
-from cases import CASES
 from sklearn.exceptions import ConvergenceWarning
 
+CASES = cases.CASES | inference.CASES
 ROUNDS = 9  # fewer, down to two, once a case has taken five seconds
 HEADINGS = "case|jmva, ms|peer, ms|ratio|floor|quality: jmva, peer|first call, s|extra MB|input MB"
 

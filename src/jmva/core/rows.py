@@ -47,6 +47,18 @@ class Point:
         high = lax.reduce_precision(total, jnp.finfo(total.dtype).nexp, 23)
         return Point(high=high, low=((self.high - high) + step) + self.low)
 
+    def plus(self, other: "Point") -> "Point":
+        """A sum that keeps the digits of the smaller point, however large the other is."""
+        larger = abs(self.high) >= abs(other.high)
+        big, small = (
+            jnp.where(larger, self.high, other.high),
+            jnp.where(larger, other.high, self.high),
+        )
+        return Point(high=big, low=self.low + other.low) + small
+
+    def __neg__(self) -> "Point":
+        return Point(high=-self.high, low=-self.low)
+
     def __sub__(self, other: Self) -> "Point":
         return Point(high=self.high - other.high, low=self.low - other.low)
 

@@ -226,7 +226,7 @@ def _sample(fit: Normal, n: int, key: jax.Array) -> jax.Array:
 
 def _linear(parts: list[Normal], A: jax.Array, b: jax.Array) -> Normal:
     (fit,) = parts
-    origin = (labelled.as_point(b) + A @ fit.origin.high) + A @ fit.origin.low
+    origin = labelled.as_point(b).plus(Point.at(A @ fit.origin.high)) + A @ fit.origin.low
     noise = noise_variance(A.T, fit.covariance.diagonal(), jnp.zeros_like(fit.mean))
     grain = jnp.sqrt(jax.lax.stop_gradient(noise))
     return normal_of(origin, A @ fit.covariance @ A.T, Flags(inherited=(fit.report,)), grain)

@@ -279,7 +279,7 @@ def _summarise(parts: list[Any], paired: bool) -> tuple[Point, Any, Any, Any, Fl
         for field in ("counts", "means", "scatter", "grains")
     )
     first, last = sums[0].origin, sums[-1].origin
-    mean = first + means[0] if len(counts) == 1 else (first - last) + (means[0] - means[1])
+    mean = first + means[0] if len(counts) == 1 else first.plus(-last) + (means[0] - means[1])
     return mean, counts, scatters, grain + grains.max(axis=0), Flags(inherited=inherited)
 
 
@@ -291,7 +291,7 @@ def _differences(first: Rows, second: Rows) -> tuple[Rows, jax.Array]:
         rows.resolution * jnp.max(abs(rows.thinned(32).whole().X) * used, axis=0)
         for rows in (first, second)
     )
-    differences = dataclasses.replace(first, values=values, shift=first.shift - second.shift)
+    differences = dataclasses.replace(first, values=values, shift=first.shift.plus(-second.shift))
     return differences, lax.stop_gradient(jnp.asarray(grain))
 
 

@@ -2,5 +2,19 @@
 
 from jmva.plot.components import biplot, scores, scree
 from jmva.plot.matrices import confusion, correlation
+from jmva.plot.normality import bivariate_boxplot, chi2_qq, ellipses
+from jmva.plot.rules import discriminants, regions, roc
 
-__all__ = ["biplot", "confusion", "correlation", "scores", "scree"]
+__all__ = [
+    "biplot",
+    "bivariate_boxplot",
+    "chi2_qq",
+    "confusion",
+    "correlation",
+    "discriminants",
+    "ellipses",
+    "regions",
+    "roc",
+    "scores",
+    "scree",
+]

@@ -8,11 +8,8 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from jmva.core.arrays import Data
 from jmva.core.errors import FitError
-from jmva.core.labels import read_labels
-from jmva.core.tables import require_aligned
-from jmva.plot.canvas import axes_or_new, having, label_arrows, plain
-
-_MARKERS = "o^sDvPX"  # beside ten colours, these tell 70 classes apart
+from jmva.plot.canvas import axes_or_new, having, label_arrows
+from jmva.plot.plane import labels_of, scatter
 
 
 def scree(fit: Any, *, ax: Axes | None = None) -> Axes:
@@ -101,19 +98,7 @@ def _scatter(
         )
     Z = np.asarray(fit.transform(X))[:, list(components)]
     ax = axes_or_new(ax, *size)
-    style: dict[str, Any] = {"s": 18 if len(Z) < 2000 else 4, "alpha": alpha, "linewidths": 0}
-    if y is None:
-        ax.scatter(*Z.T, **style)
-    else:
-        labels = read_labels(y)
-        require_aligned(X, y, len(Z), len(labels))
-        marks = [
-            ax.scatter(
-                *Z[labels.indices == k].T, marker=_MARKERS[k % 7], color=f"C{k % 10}", **style
-            )
-            for k in range(labels.n_classes)
-        ]
-        ax.legend(marks, list(map(plain, labels.classes.labels)), ncols=1 + len(marks) // 8)
+    scatter(ax, Z, labels_of(X, y, len(Z)), alpha)
     x_label, y_label = (f"{names[j]} ({last.explained_variance_ratio[j]:.1%})" for j in components)
     ax.set(xlabel=x_label, ylabel=y_label)
     ax.set_aspect("equal", adjustable="datalim")
