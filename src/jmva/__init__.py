@@ -23,6 +23,12 @@ from jmva.descriptive.normal import Normal, normal
 from jmva.descriptive.significance import Chi2Test, FTest, HypothesisTest, ZTest
 from jmva.descriptive.spectral import Spectral, spectral
 from jmva.descriptive.standardize import Standardize, standardize
+from jmva.embedding.classical import ClassicalMDS, classical_mds
+from jmva.embedding.distances import distances
+from jmva.embedding.procrustes import Procrustes, procrustes
+from jmva.embedding.scaling import MDS, metric_mds, ordinal_mds, sammon
+from jmva.embedding.stress import stress
+from jmva.embedding.tree import SpanningTree, minimum_spanning_tree
 from jmva.inference.box_m import BoxM, box_m
 from jmva.inference.hotelling import Hotelling, hotelling
 from jmva.inference.manova import Manova, manova
@@ -38,12 +44,14 @@ from jmva.workflow.validation import CrossValidation, cross_validate
 __all__ = [
     "KNN",
     "LDA",
+    "MDS",
     "MLP",
     "PCA",
     "QDA",
     "ROC",
     "BoxM",
     "Chi2Test",
+    "ClassicalMDS",
     "Confusion",
     "CrossValidation",
     "Ellipsoid",
@@ -65,15 +73,19 @@ __all__ = [
     "Moments",
     "Normal",
     "PipelineFit",
+    "Procrustes",
+    "SpanningTree",
     "Spectral",
     "Standardize",
     "Status",
     "Wald",
     "ZTest",
     "box_m",
+    "classical_mds",
     "confusion",
     "cross_validate",
     "datasets",
+    "distances",
     "grid_search",
     "hotelling",
     "knn",
@@ -85,17 +97,23 @@ __all__ = [
     "majority",
     "manova",
     "mardia",
+    "metric_mds",
+    "minimum_spanning_tree",
     "ml_rule",
     "mlp",
     "moments",
     "normal",
+    "ordinal_mds",
     "pca",
     "pipeline",
+    "procrustes",
     "qda",
     "roc",
+    "sammon",
     "spectral",
     "split",
     "standardize",
+    "stress",
 ]
 
 

@@ -1,6 +1,7 @@
 """Firth's penalised likelihood, which has a maximum even if the classes are separated."""
 
 import dataclasses
+import functools
 from typing import Any
 
 import jax
@@ -9,9 +10,9 @@ import optax
 from jax import lax
 
 from jmva.classification.likelihood import Likelihood
-from jmva.classification.maximum import Attempt, coordinates
+from jmva.classification.maximum import CHEAP_HESSIAN, Attempt, coordinates
 from jmva.core.arrays import pytree
-from jmva.numerics.optimise import Position, descend
+from jmva.numerics.optimise import Position, ValueAndGrad, descend, with_line_search
 from jmva.numerics.whiten import Whitener, whiten
 
 _STEPS = 12  # of L-BFGS, after which its coordinates are renewed
@@ -67,14 +68,21 @@ def maximise_jeffreys(model: Likelihood, start: jax.Array) -> Attempt:
             return value, A @ grad.ravel()
 
         zero = jnp.zeros(theta.size, theta.dtype)
-        scaling = optax.scale_by_lbfgs(scale_init_precond=False)
-        end, _ = descend(evaluate, Position(zero, *evaluate(zero)), scaling, unfinished, _STEPS)
+        end = _lbfgs(evaluate, zero, unfinished, scale_init_precond=False)
         return end._replace(x=place(end.x)), rounds + 1
 
     def go_on(state: tuple[Position, Any]) -> jax.Array:
         return unfinished(state[0]) & (state[1] < _ROUNDS) & ((state[1] == 0) | ~redundant.any())
 
+    if model.rows.shape[0] * start.size**2 > CHEAP_HESSIAN:
+        # With many rows the penalty matters little, and steps without it need no Hessian.
+        start = _lbfgs(functools.partial(Likelihood.value_and_grad, model), start, unfinished).x
     first = Position(start, start[0, 0], jnp.ones(start.size, start.dtype))
     end, _ = lax.while_loop(go_on, climb, (first, 0))
     converged = jnp.linalg.norm(end.grad) <= max(1e-8, 10 * tolerance)
     return Attempt(origin, whitener, redundant, end, converged, jnp.asarray(False))
+
+
+def _lbfgs(evaluate: ValueAndGrad, x: jax.Array, unfinished: Any, **options: Any) -> Position:
+    optimizer = with_line_search(optax.scale_by_lbfgs(**options), x.dtype)
+    return descend(evaluate, Position(x, *evaluate(x)), optimizer, unfinished, _STEPS).end

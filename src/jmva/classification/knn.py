@@ -27,9 +27,9 @@ from jmva.core.staging import Closure, closure_of
 from jmva.core.status import Status, flag
 from jmva.core.summary import table
 from jmva.numerics.control import redo_if
-from jmva.numerics.distances import METRICS, OF_DIFFERENCES, Metric
+from jmva.numerics.distances import METRICS, OF_DIFFERENCES, PAIRS, Metric, in_batches
 from jmva.numerics.moments import class_counts
-from jmva.numerics.neighbors import PAIRS, distances_to, in_batches, nearest
+from jmva.numerics.neighbors import distances_to, nearest
 
 
 @pytree
@@ -96,10 +96,11 @@ class KNN(Classifier):
         def order(z: jax.Array) -> jax.Array:
             return jnp.argsort(distances_to(points, weights, z, self.metric)).astype(jnp.int32)
 
-        def tally(batch: tuple[jax.Array, jax.Array | None]) -> tuple[jax.Array, jax.Array]:
-            return self._tally(jax.vmap(order)(batch[0]), batch[1])
+        def tally(rows: jax.Array) -> tuple[jax.Array, jax.Array]:
+            i = rows[:, 0]
+            return self._tally(jax.vmap(order)(Z[i]), None if own is None else own[i])
 
-        return in_batches(tally, (Z, own), PAIRS // points.size)
+        return in_batches(tally, jnp.arange(len(Z))[:, None], PAIRS // points.size)
 
     def _tally(self, index: jax.Array, own: jax.Array | None) -> tuple[jax.Array, jax.Array]:
         """Each class's votes, and the rank of its nearest member, from ordered neighbours."""

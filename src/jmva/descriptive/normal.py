@@ -7,6 +7,7 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax.extend.random import threefry_2x32
 
 from jmva.core import boundary, options
 from jmva.core.arrays import Array, Data, namespace, pytree
@@ -217,7 +218,7 @@ def _log_density(fit: Normal, Z: Array) -> Array:
 def _sample(fit: Normal, n: int, key: jax.Array) -> jax.Array:
     # Box and Muller's pairs, from the same bits in any dtype, unlike those of `jax.random.normal`.
     shape = (2, (n + 1) // 2, fit.n_features)
-    bits = jax.random.bits(jax.random.wrap_key_data(key, impl="threefry2x32"), shape, jnp.uint32)
+    bits = threefry_2x32(key, jnp.arange(math.prod(shape), dtype=jnp.uint32)).reshape(shape)
     u, v = (bits.astype(fit.covariance.dtype) + 0.5) / 2.0**32
     radius, angle = jnp.sqrt(-2 * jnp.log(u)), 2 * jnp.pi * v
     Z = jnp.concatenate([radius * jnp.cos(angle), radius * jnp.sin(angle)])[:n]

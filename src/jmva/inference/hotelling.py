@@ -10,6 +10,7 @@ from jax import lax
 
 from jmva.core import boundary, options
 from jmva.core.arrays import Array, Data, is_traced, pytree, ratio, static
+from jmva.core.buffers import Borrowed
 from jmva.core.errors import FitError
 from jmva.core.names import Names
 from jmva.core.rows import Point, Rows
@@ -283,9 +284,27 @@ def _summarise(parts: list[Any], paired: bool) -> tuple[Point, Any, Any, Any, Fl
     return mean, counts, scatters, grain + grains.max(axis=0), Flags(inherited=inherited)
 
 
+@pytree
+class _Difference(Borrowed):
+    """One tall matrix less another, formed a block at a time."""
+
+    less: Borrowed
+
+    def slice(self, start: Any, size: int) -> jax.Array:
+        return Borrowed.slice(self, start, size).astype(float) - self.less.slice(start, size)
+
+    def __getitem__(self, index: Any) -> jax.Array:
+        return Borrowed.__getitem__(self, index).astype(float) - self.less[index]
+
+
 def _differences(first: Rows, second: Rows) -> tuple[Rows, jax.Array]:
     """The first rows minus the second, and the rounding that they inherit from both."""
-    values = (first - first.shift).whole().X - (second - second.shift).whole().X
+    a, b = first.values, second.values
+    values: Any
+    if isinstance(a, Borrowed) and isinstance(b, Borrowed):
+        values = _Difference(**vars(a), less=b)
+    else:
+        values = (first - first.shift).whole().X - (second - second.shift).whole().X
     used = first.thinned(32).weights[:, None] > 0
     grain = sum(
         rows.resolution * jnp.max(abs(rows.thinned(32).whole().X) * used, axis=0)
