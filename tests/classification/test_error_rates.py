@@ -148,6 +148,11 @@ def test_gradients(x64):
     assert_close(jax.jit(jax.jacfwd(rates))(3.0), (rates(3.01) - rates(2.99)) / 0.02, rtol=2e-3)
 
 
+def test_a_pipeline_points_to_its_last_step():
+    with pytest.raises(AttributeError, match=r"fit.steps\[-1\].error_rates"):
+        jmva.pipeline(jmva.lda)(X, Y).error_rates()
+
+
 @pytest.mark.parametrize(
     ("call", "message"),
     [

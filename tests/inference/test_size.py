@@ -58,8 +58,7 @@ def test_size(tests):
     samples = np.random.default_rng(0).normal(size=(RUNS, 60, 3))
     for name, p in jax.jit(jax.vmap(p_values))(samples).items():
         size = np.mean(np.asarray(p) < 0.05)
-        print(name, size)
         assert np.isfinite(p).all()
-        assert abs(size - LISTED.get(name, size)) < 6e-4
+        assert abs(size - LISTED[name]) < 6e-4
         if re.fullmatch("Wilks|Hotelling, (one sample|two samples|paired|contrasts)", name):
             assert abs(size - 0.05) < 3 * ERROR, name

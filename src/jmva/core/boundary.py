@@ -143,10 +143,10 @@ def apply(
     table = read_expected(X, name, expected)
     n, p = table.values.shape
     few = portable and n * p <= _DIRECT and isinstance(table.values, np.ndarray)
-    if few and isinstance(model.status, np.ndarray) and not model.status:
+    if few and isinstance(model.status, np.ndarray) and not model.status and not is_traced(model):
         table.require_finite(name)
-        Z = (table.values - model.origin.high) - model.origin.low
-        return kernel(model, Z, **options)
+        with np.errstate(over="ignore"):
+            return kernel(model, (table.values - model.origin.high) - model.origin.low, **options)
     closure = model._closure()
     precision = Precision.of(table.values, model, closure, options)
     bare = _prepared(model, precision)

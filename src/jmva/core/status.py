@@ -78,8 +78,9 @@ _MESSAGES = {
     "needs at least {needed} and has {count}. Add rows, set shrinkage=0.1 or use lda.",
     Status.NOT_SYMMETRIC: "The matrix is not symmetric: entry ({i}, {j}) differs from ({j}, {i}). "
     "Correct it, or if only one triangle was typed, mirror it with S + S.T - diag(diag(S)).",
-    Status.NOT_A_COVARIANCE: "The covariance has a negative eigenvalue, so no data could have "
-    "produced it. Check its entries, and give them with more digits.",
+    Status.NOT_A_COVARIANCE: "The covariance has a negative eigenvalue, so it is not positive "
+    "definite and no data could have produced it. "
+    "Check its entries, and give them with more digits.",
     Status.SINGULAR: "Column {column} is constant or collinear with the columns before it, so the "
     "covariance is singular, not positive definite. Drop that column.",
     Status.OTHER_DATA: "These are not the rows that the fit was made from. "

@@ -132,7 +132,11 @@ class Normal(Model):
         return self.columns and tuple(self.columns[j] for j in positions)
 
     def _wording(self) -> dict[Status, str]:
-        return {Status.TOO_FEW_ROWS: too_few_rows(self.n_features)}
+        return {
+            Status.TOO_FEW_ROWS: too_few_rows(self.n_features),
+            Status.NOT_FINITE: "Column {column} has a value that is missing, infinite or too large "
+            "to square. Correct it, or rescale the column.",
+        }
 
     def _shape(self) -> dict[str, Any]:
         return {"n_features": self.n_features}

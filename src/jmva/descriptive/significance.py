@@ -9,7 +9,7 @@ import numpy as np
 from jax.scipy.special import ndtri
 
 from jmva.core import boundary, options
-from jmva.core.arrays import Array, cosmetic, namespace, pytree
+from jmva.core.arrays import Array, cosmetic, is_traced, namespace, pytree
 from jmva.core.result import Result
 from jmva.core.summary import number, table
 
@@ -35,7 +35,7 @@ class HypothesisTest(Result):
         raise NotImplementedError
 
     def _shape(self) -> dict[str, Any]:
-        if not isinstance(self.statistic, np.ndarray | np.generic) or self.statistic.ndim:
+        if is_traced(self) or self.statistic.ndim:
             return {}
         return {"statistic": f"{self.statistic:.6g}", "p_value": p_text(self.log_p_value)}
 

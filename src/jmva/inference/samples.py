@@ -32,8 +32,9 @@ def read_samples(X: Data, Y: Data, weights: Data, paired: bool) -> list[Part]:
         return [first, _matched(read_ungrouped(Y, counts[1], "Y"), first)]
     if not (isinstance(X, Moments) and X.grouped and weights is None):
         return [read_ungrouped(X, weights)]
-    if len(X._classes) > 2:
-        raise FitError(f"These moments have {len(X._classes)} classes, not two. Use manova.")
+    if (K := len(X._classes)) != 2:
+        remedy = "Use manova." if K > 2 else "For one sample, leave y out."
+        raise FitError(f"These moments have {plural(K, 'class')}, not two. {remedy}")
     return [X]
 
 

@@ -48,7 +48,7 @@ class PipelineFit:
         if name.startswith("_") or name == "steps":
             raise AttributeError(name)
         method = getattr(self.steps[-1], name)
-        if not callable(method):
+        if not callable(method) or not _takes_rows(self.steps[-1], name):
             raise AttributeError(f"{name} describes the last step alone: use fit.steps[-1].{name}.")
 
         @functools.wraps(method)
@@ -128,6 +128,13 @@ def results_in(fit: Any) -> list[Result]:
     if isinstance(fit, PipelineFit):
         return [result for step in fit.steps for result in results_in(step)]
     return [fit] if isinstance(fit, Result) else []
+
+
+def _takes_rows(step: Any, name: str) -> bool:
+    """Whether a method works on rows, unlike `error_rates`. A user's own are assumed to."""
+    if not isinstance(step, Result) or "transform" in name:
+        return True
+    return getattr(step, name).__code__.co_varnames[1:2] == ("X",)
 
 
 def _handed_on(fitted: Any, X: Data, next_step: FitFunction) -> Data:
