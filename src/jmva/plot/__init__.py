@@ -1,6 +1,7 @@
 """Pictures of results. Each function takes `ax=None` and returns the axes. Needs `jmva[plot]`."""
 
 from jmva.plot.components import biplot, scores, scree
+from jmva.plot.maps import configuration, shepard, stress_by_dimension
 from jmva.plot.matrices import confusion, correlation
 from jmva.plot.normality import bivariate_boxplot, chi2_qq, ellipses
 from jmva.plot.rules import discriminants, regions, roc
@@ -9,6 +10,7 @@ __all__ = [
     "biplot",
     "bivariate_boxplot",
     "chi2_qq",
+    "configuration",
     "confusion",
     "correlation",
     "discriminants",
@@ -17,4 +19,6 @@ __all__ = [
     "roc",
     "scores",
     "scree",
+    "shepard",
+    "stress_by_dimension",
 ]

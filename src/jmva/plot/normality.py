@@ -13,8 +13,8 @@ from jmva.core.errors import FitError
 from jmva.core.names import Classes
 from jmva.descriptive.normal import Normal, normal
 from jmva.numerics.tails import chi2_quantile
-from jmva.plot.canvas import axes_or_new
-from jmva.plot.plane import colour, labels_of, legend, read_plane, scatter, two_columns
+from jmva.plot.canvas import axes_or_new, colour, legend, scatter
+from jmva.plot.plane import labels_of, read_plane, two_columns
 
 _MOST_POINTS = 1000
 _OFFSETS = (6, -12), (-4, 3), (-5, -5)
@@ -124,7 +124,7 @@ def bivariate_boxplot(X: Data, *, columns: Any = None, ax: Axes | None = None) -
     outside = distances > _FENCE * hinge
     fence = distances[~outside].max()
     ax = axes_or_new(ax)
-    scatter(ax, Z[~outside], None)
+    scatter(ax, Z[~outside], None, alpha=0.7)
     ax.scatter(*Z[outside].T, marker="x", color="C3", s=24)
     ax.plot(*_outline(fit, hinge).T, color="0.2")
     ax.plot(*_outline(fit, fence).T, "--", color="0.2", linewidth=1)

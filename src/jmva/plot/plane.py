@@ -3,7 +3,6 @@
 from typing import Any
 
 import numpy as np
-from matplotlib.axes import Axes
 
 from jmva.core.arrays import Data
 from jmva.core.errors import FitError
@@ -12,8 +11,6 @@ from jmva.core.names import Classes, Names
 from jmva.core.tables import read_table, require_aligned
 from jmva.descriptive.labelled import read_positions
 from jmva.plot.canvas import plain
-
-_MARKERS = "o^sDvPX"  # beside ten colours, these tell 70 classes apart
 
 
 def two_columns(names: Names, p: int, columns: Any) -> tuple[np.ndarray, list[str]]:
@@ -41,24 +38,3 @@ def labels_of(X: Data, y: Data, n: int, classes: Classes | None = None) -> Label
     labels = read_labels(y)
     require_aligned(X, y, n, len(labels))
     return labels.among(classes) if classes else labels
-
-
-def scatter(ax: Axes, Z: np.ndarray, labels: Labels | None, alpha: float = 0.7) -> None:
-    """Draw rows of two columns, with a colour and a marker for each class."""
-    style: dict[str, Any] = {"s": 18 if len(Z) < 2000 else 4, "alpha": alpha, "linewidths": 0}
-    if labels is None:
-        ax.scatter(*Z.T, **style)
-        return
-    marks = [
-        ax.scatter(*Z[labels.indices == k].T, marker=_MARKERS[k % 7], color=colour(k), **style)
-        for k in range(labels.n_classes)
-    ]
-    legend(ax, marks, labels.classes.labels)
-
-
-def legend(ax: Axes, marks: list[Any], names: Any, **options: Any) -> None:
-    ax.legend(marks, list(map(plain, names)), ncols=1 + len(marks) // 8, **options)
-
-
-def colour(k: int) -> str:
-    return f"C{k % 10}"

@@ -12,9 +12,9 @@ from jmva.core.arrays import Data
 from jmva.core.errors import FitError
 from jmva.core.labels import Labels
 from jmva.core.names import Classes, Names
-from jmva.plot.canvas import axes_or_new, having, plain
+from jmva.plot.canvas import axes_or_new, colour, having, legend, plain, scatter
 from jmva.plot.components import scores
-from jmva.plot.plane import colour, labels_of, legend, scatter, two_columns
+from jmva.plot.plane import labels_of, two_columns
 
 _GRID = 256
 
