@@ -80,6 +80,15 @@ def procrustes(X, y, weights=None):
     return jmva.procrustes(corners[np.unique(y, return_inverse=True)[1]], X, weights=weights)
 
 
+def against_wide(X, y, weights=None):
+    wide = jmva.Normal(np.zeros(10), 1.2 * np.eye(10))
+    return jmva.ml_rule([jmva.normal(X, weights=weights), wide], priors=[0.4, 0.6])
+
+
+def log_p(test, _):
+    return test.log_p_value[None]
+
+
 COUNTS = (W * (np.arange(48) % 16 > 0)).astype(int)
 METHODS = {
     "moments": Method(jmva.moments, lambda fit, _: fit.covariance + fit.mean[:, :, None]),
@@ -109,6 +118,12 @@ METHODS = {
         of_columns(jmva.minimum_spanning_tree), lambda fit, _: fit.lengths
     ),
     "procrustes": Method(procrustes, lambda fit, new: fit.transform(new)[:, :2] * fit.residual),
+    "ml_rule": Method(against_wide),
+    "normal": Method(unsupervised(jmva.normal), lambda fit, new: fit.log_density(new)),
+    "hotelling": Method(unsupervised(jmva.hotelling, mu=0.1), log_p),
+    "manova": Method(jmva.manova, lambda fit, _: fit.figures[-1]),
+    "box_m": Method(jmva.box_m, log_p),
+    "mardia": Method(unsupervised(jmva.mardia), lambda fit, _: fit.figures),
     "pipeline": Method(jmva.pipeline(jmva.standardize, jmva.lda)),
     "cross_validate": Method(validated, lambda fit, _: fit.log_loss),
 }
@@ -118,6 +133,7 @@ every = pytest.mark.parametrize("method", METHODS.values(), ids=METHODS)
 def test_every_fit_has_a_row():
     assessed = {"confusion", "log_loss", "split"}  # no fits; tests/workflow transforms them
     assessed |= {"distances", "stress"}  # likewise in tests/embedding
+    assessed |= {"roc", "linear_rule", "likelihood_ratio_test"}  # transformed in their own tests
     untraceable = {"grid_search"}  # it picks options in Python
     functions = {name for name in jmva.__all__ if name.islower()} - {"datasets"}
     assert functions - assessed - untraceable <= set(METHODS)

@@ -25,7 +25,7 @@ from jmva.numerics.optimise import (
 from jmva.numerics.whiten import column_scale, whiten
 
 _SAMPLE = 10_000  # rows; their covariance whitens as well as that of millions
-_CHEAP_HESSIAN = 5e7  # products; below this, a few Newton steps beat many of L-BFGS
+CHEAP_HESSIAN = 5e7  # products; below this, a few Newton steps beat many of L-BFGS
 _LARGEST_HESSIAN = 3000  # parameters
 
 
@@ -56,7 +56,7 @@ def maximise(model: Likelihood, start: jax.Array, ridge: jax.Array, rarest: jax.
 
     def attempt(state: tuple[Attempt, Any, Any]) -> tuple[Attempt, Any, Any]:
         earlier, trusted, tries = state
-        origin, A, redundant = _coordinates(dataclasses.replace(rows, weights=trusted), ridge)
+        origin, A, redundant = coordinates(dataclasses.replace(rows, weights=trusted), ridge)
         centred = dataclasses.replace(model, rows=rows - origin, whitener=A)
         hopeless = redundant.any() & (tries > 0)
         new = Attempt(origin, A, redundant, *_climb(centred, spoil(start, hopeless), rarest))
@@ -73,7 +73,7 @@ def maximise(model: Likelihood, start: jax.Array, ridge: jax.Array, rarest: jax.
     return lax.while_loop(lambda s: s[0].flat & (s[2] < 2), attempt, (none, rows.weights, 0))[0]
 
 
-def _coordinates(rows: Rows, ridge: jax.Array) -> tuple[Point, jax.Array, jax.Array]:
+def coordinates(rows: Rows, ridge: jax.Array) -> tuple[Point, jax.Array, jax.Array]:
     """A centre and a whitener for S + ridge, and which columns are constant or collinear."""
     n, p = rows.shape
 
@@ -105,7 +105,7 @@ def _climb(model: Likelihood, theta: jax.Array, rarest: jax.Array) -> tuple[Posi
     """
     n, d = model.rows.shape[0], theta.size
     start = Position(theta, *model.value_and_grad(theta))
-    if n * d * d <= _CHEAP_HESSIAN:
+    if n * d * d <= CHEAP_HESSIAN:
         end, converged, flat = _newton(model, start, rarest)
     elif d > _LARGEST_HESSIAN:
         end, converged, flat = _lbfgs(model, start, rarest, max_steps=5000, sample=n)

@@ -47,6 +47,18 @@ class Point:
         high = lax.reduce_precision(total, jnp.finfo(total.dtype).nexp, 23)
         return Point(high=high, low=((self.high - high) + step) + self.low)
 
+    def plus(self, other: "Point") -> "Point":
+        """A sum that keeps the digits of the smaller point, however large the other is."""
+        larger = abs(self.high) >= abs(other.high)
+        big, small = (
+            jnp.where(larger, self.high, other.high),
+            jnp.where(larger, other.high, self.high),
+        )
+        return Point(high=big, low=self.low + other.low) + small
+
+    def __neg__(self) -> "Point":
+        return Point(high=-self.high, low=-self.low)
+
     def __sub__(self, other: Self) -> "Point":
         return Point(high=self.high - other.high, low=self.low - other.low)
 
@@ -176,13 +188,17 @@ class Rows:
 
     def map(self, function: Callable[[jax.Array], T], *, most: int = _MOST_ROWS) -> T:
         """Apply a function that gives one result for each row."""
+        return self.map_blocks(lambda block: function(block.X), most=most)
+
+    def map_blocks(self, function: Callable[[Block], T], *, most: int = _MOST_ROWS) -> T:
+        """As `map`, for a function of the weights and classes too."""
         n = self.shape[0]
 
         def join(parts: jax.Array) -> jax.Array:
             full = parts[:-1].reshape(-1, *parts.shape[2:])
             return jnp.concatenate([full, parts[-1, len(full) - n :]])
 
-        _, parts = self.scan(lambda _, block: (None, function(block.X)), None, most=most)
+        _, parts = self.scan(lambda _, block: (None, function(block)), None, most=most)
         return jax.tree.map(join, parts)
 
     def _blocks(self, most: int) -> tuple[int, int]:

@@ -3,12 +3,20 @@
 from jmva.plot.components import biplot, scores, scree
 from jmva.plot.maps import configuration, shepard, stress_by_dimension
 from jmva.plot.matrices import confusion, correlation
+from jmva.plot.normality import bivariate_boxplot, chi2_qq, ellipses
+from jmva.plot.rules import discriminants, regions, roc
 
 __all__ = [
     "biplot",
+    "bivariate_boxplot",
+    "chi2_qq",
     "configuration",
     "confusion",
     "correlation",
+    "discriminants",
+    "ellipses",
+    "regions",
+    "roc",
     "scores",
     "scree",
     "shepard",

@@ -47,12 +47,18 @@ def scatter(ax: Axes, points: np.ndarray, labels: Labels | None, alpha: float) -
         ax.scatter(*points.T, **style)
         return
     marks = [
-        ax.scatter(
-            *points[labels.indices == k].T, marker=_MARKERS[k % 7], color=f"C{k % 10}", **style
-        )
+        ax.scatter(*points[labels.indices == k].T, marker=_MARKERS[k % 7], color=colour(k), **style)
         for k in range(labels.n_classes)
     ]
-    ax.legend(marks, list(map(plain, labels.classes.labels)), ncols=1 + len(marks) // 8)
+    legend(ax, marks, labels.classes.labels)
+
+
+def legend(ax: Axes, marks: list[Any], names: Any) -> None:
+    ax.legend(marks, list(map(plain, names)), ncols=1 + len(marks) // 8)
+
+
+def colour(k: int) -> str:
+    return f"C{k % 10}"
 
 
 def label_points(
