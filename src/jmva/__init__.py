@@ -3,7 +3,7 @@
 import importlib
 from types import ModuleType
 
-from jmva import datasets
+from jmva import datasets, objectives
 from jmva.classification.knn import KNN, knn
 from jmva.classification.lda import LDA, lda
 from jmva.classification.logistic import Logistic, logistic
@@ -29,16 +29,24 @@ from jmva.embedding.procrustes import Procrustes, procrustes
 from jmva.embedding.scaling import MDS, metric_mds, ordinal_mds, sammon
 from jmva.embedding.stress import stress
 from jmva.embedding.tree import SpanningTree, minimum_spanning_tree
+from jmva.inference.blue import Blue, blue
 from jmva.inference.box_m import BoxM, box_m
 from jmva.inference.hotelling import Hotelling, hotelling
 from jmva.inference.manova import Manova, manova
 from jmva.inference.mardia import Mardia, mardia
 from jmva.reduction.pca import PCA, pca
+from jmva.workflow.bootstrap import Bootstrap, bootstrap
+from jmva.workflow.figures import Figures
 from jmva.workflow.folds import split
+from jmva.workflow.influence import influence, standard_error
 from jmva.workflow.metrics import Confusion, confusion, log_loss
+from jmva.workflow.optimum import Optimum, maximize, minimize
+from jmva.workflow.permutation import PermutationTest, permutation_test
 from jmva.workflow.pipeline import PipelineFit, pipeline
 from jmva.workflow.roc import ROC, roc
 from jmva.workflow.search import GridSearch, grid_search
+from jmva.workflow.simulation import Simulation, simulate
+from jmva.workflow.tuning import Tuning, tune
 from jmva.workflow.validation import CrossValidation, cross_validate
 
 __all__ = [
@@ -49,6 +57,8 @@ __all__ = [
     "PCA",
     "QDA",
     "ROC",
+    "Blue",
+    "Bootstrap",
     "BoxM",
     "Chi2Test",
     "ClassicalMDS",
@@ -56,6 +66,7 @@ __all__ = [
     "CrossValidation",
     "Ellipsoid",
     "FTest",
+    "Figures",
     "FitError",
     "FitWarning",
     "GridSearch",
@@ -72,14 +83,20 @@ __all__ = [
     "Misclassification",
     "Moments",
     "Normal",
+    "Optimum",
+    "PermutationTest",
     "PipelineFit",
     "Procrustes",
+    "Simulation",
     "SpanningTree",
     "Spectral",
     "Standardize",
     "Status",
+    "Tuning",
     "Wald",
     "ZTest",
+    "blue",
+    "bootstrap",
     "box_m",
     "classical_mds",
     "confusion",
@@ -88,6 +105,7 @@ __all__ = [
     "distances",
     "grid_search",
     "hotelling",
+    "influence",
     "knn",
     "lda",
     "likelihood_ratio_test",
@@ -97,23 +115,30 @@ __all__ = [
     "majority",
     "manova",
     "mardia",
+    "maximize",
     "metric_mds",
+    "minimize",
     "minimum_spanning_tree",
     "ml_rule",
     "mlp",
     "moments",
     "normal",
+    "objectives",
     "ordinal_mds",
     "pca",
+    "permutation_test",
     "pipeline",
     "procrustes",
     "qda",
     "roc",
     "sammon",
+    "simulate",
     "spectral",
     "split",
+    "standard_error",
     "standardize",
     "stress",
+    "tune",
 ]
 
 

@@ -9,7 +9,7 @@ from numpy.random import default_rng
 from support import assert_close, assert_gradient, blobs, slope
 
 import jmva
-from jmva.numerics.lagrangian import lagrangian
+from jmva.objectives import lagrangian
 
 either_solver = pytest.mark.parametrize("solver", ["eigh", "lagrangian"])
 
@@ -113,7 +113,7 @@ def test_the_solution_is_a_stationary_point_of_the_lagrangian(cancer, x64):
         return jnp.trace(W.T @ S @ W) - jnp.trace(multipliers @ (W.T @ W - jnp.eye(3)))
 
     assert_close(jax.grad(plain, (0, 1))(W, fit.multipliers), (0, 0), atol=1e-9)
-    away = jax.value_and_grad(lagrangian)(W + 0.1, np.eye(3), lambda W: S @ W)
+    away = jax.value_and_grad(lagrangian)(W + 0.1, np.eye(3), S)
     assert_close(away, jax.value_and_grad(plain)(W + 0.1, np.eye(3)))
 
 

@@ -21,13 +21,22 @@ from jmva.core.arrays import (
     with_derivative_of,
 )
 from jmva.core.classifier import Classifier, check_classes
-from jmva.core.rows import Point, Rows
+from jmva.core.rows import Rows
 from jmva.core.sample import read_classified
-from jmva.core.staging import Closure, closure_of
-from jmva.core.status import Status, flag
+from jmva.core.staging import Closure
+from jmva.core.status import Flags, Status, flag
 from jmva.core.summary import table
 from jmva.numerics.control import redo_if
-from jmva.numerics.distances import METRICS, OF_DIFFERENCES, PAIRS, Metric, in_batches
+from jmva.numerics.distances import (
+    PAIRS,
+    Metric,
+    in_batches,
+    mahalanobis,
+    metric_closure,
+    origin_for,
+    read_metric,
+    sphering,
+)
 from jmva.numerics.moments import class_counts
 from jmva.numerics.neighbors import distances_to, nearest
 
@@ -41,6 +50,7 @@ class KNN(Classifier):
         weights: Their counts.
         labels: Their class indices.
         votes: k as an array, so that similar values of k share one compiled search.
+        whitener: For Mahalanobis distance, the A that gives the rows XA' the covariance I.
         capacity: How many neighbours that search returns.
     """
 
@@ -48,6 +58,7 @@ class KNN(Classifier):
     weights: Array
     labels: Array
     votes: Array
+    whitener: Array | None
     metric: Metric = static()
     capacity: int = static()
     n_neighbors: int = cosmetic(0)
@@ -73,13 +84,14 @@ class KNN(Classifier):
         return held_out(_leave_one_out, self, X, y, weights, pad=False, closure=self._closure())
 
     def _closure(self) -> Closure | None:
-        return _closure(self.metric, self.n_features)
+        return metric_closure(self.metric, self.n_features)
 
     def _log_scores(self, Z: jax.Array) -> jax.Array:
         return self._assess(Z)[0]
 
     def _assess(self, Z: jax.Array, own: jax.Array | None = None) -> tuple[jax.Array, jax.Array]:
         """`own` gives, for each row, a training row that has one vote less."""
+        self, Z = self._sphered(Z)
         reach = self.votes + (own is not None)
         index = nearest(self.points, self.weights, Z, self.metric, self.capacity, reach)
         votes, ranks = self._tally(index, own)
@@ -88,6 +100,12 @@ class KNN(Classifier):
         fixed, quick = lax.stop_gradient((self, (votes, ranks)))
         votes, ranks = redo_if(short, lambda: fixed._poll(Z, own), quick)
         return logarithm(with_derivative_of(votes, self._poll(Z, own)[0])).T, ranks.T
+
+    def _sphered(self, Z: jax.Array) -> tuple["KNN", jax.Array]:
+        if self.whitener is None:
+            return self, Z
+        points, Z = (jnp.inner(rows, self.whitener) for rows in (self.points, Z))
+        return dataclasses.replace(self, points=points, whitener=None), Z
 
     def _poll(self, Z: jax.Array, own: jax.Array | None) -> tuple[jax.Array, jax.Array]:
         """The tally from sorting every training row."""
@@ -147,7 +165,8 @@ def knn(
         y: A class label for each row.
         n_neighbors: k.
         metric: "euclidean", "sqeuclidean", "cityblock", "chebyshev", "cosine", "correlation",
-            "braycurtis", "jaccard", or a JAX function of two rows.
+            "braycurtis", "jaccard", "mahalanobis" (by the covariance of X), or a JAX function of
+            two rows.
         weights: How many times each row was seen.
         n_classes: K, if `y` holds class indices; a traced `y` must.
 
@@ -160,12 +179,12 @@ def knn(
     if sample.weights is not None and not is_traced(sample.weights):
         lightest = np.sort(sample.weights[sample.weights > 0])
         needed = max(k, 1 + int(np.searchsorted(np.cumsum(lightest), k)))
-    metric = metric if callable(metric) else METRICS[options.choice("metric", metric, METRICS)]
+    metric = read_metric(metric)
     fit = boundary.fit(
         _knn,
         sample,
         pad=False,
-        closure=_closure(metric, sample.shape[1]),
+        closure=metric_closure(metric, sample.shape[1]),
         k=np.asarray(float(k)),
         metric=metric,
         # A few spare neighbours let the search prove that it missed none.
@@ -174,24 +193,9 @@ def knn(
     return dataclasses.replace(fit, n_neighbors=k)
 
 
-def _closure(metric: Metric, p: int) -> Closure | None:
-    return None if metric in METRICS.values() else closure_of(metric, "metric", (p,), (p,))
-
-
 def _knn(rows: Rows, k: jax.Array, metric: Metric, capacity: int) -> KNN:
-    shift = rows.shift
-    if metric in OF_DIFFERENCES:
-        # Moving each column's range up or down to 0 enlarges no value, so it loses no digit.
-        X, w, _ = lax.stop_gradient((rows - shift).whole())
-        used = (w > 0)[:, None]
-        ends = (
-            jnp.min(X, 0, where=used, initial=jnp.inf),
-            jnp.max(X, 0, where=used, initial=-jnp.inf),
-        )
-        near = (shift + jnp.clip(-shift.value, *ends)).high
-    else:
-        near = jnp.zeros_like(shift.high)
-    origin = Point(high=jnp.where(jnp.isfinite(near), near, 0), low=jnp.zeros_like(near))
+    origin = origin_for(rows, metric)
+    whitener, flags = sphering(rows) if metric is mahalanobis else (None, Flags())
     X, w, y = (rows - origin).whole()
     counts = class_counts(rows)
     return KNN(
@@ -201,10 +205,12 @@ def _knn(rows: Rows, k: jax.Array, metric: Metric, capacity: int) -> KNN:
         weights=w,
         labels=y,
         votes=k,
+        whitener=whitener,
         metric=metric,
         capacity=capacity,
         report=(
-            flag(Status.NOT_FINITE, ~jnp.isfinite(jnp.sum(X**2, axis=0)))
+            flags
+            | flag(Status.NOT_FINITE, ~jnp.isfinite(jnp.sum(X**2, axis=0)))
             | check_classes(counts)
             | flag(Status.TOO_FEW_ROWS, w.sum() < k * (1 - 1e-6), count=w.sum(), needed=k)
         ).report(),
@@ -230,6 +236,7 @@ def _leave_one_out(parts: list[Any]) -> HeldOut:
 
 
 def _neighbors(fit: KNN, Z: jax.Array) -> tuple[jax.Array, jax.Array]:
+    fit, Z = fit._sphered(Z)
     used = (fit.weights > 0).astype(Z.dtype)
     index = nearest(fit.points, used, Z, fit.metric, fit.capacity, fit.votes)
 

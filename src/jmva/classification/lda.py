@@ -1,5 +1,6 @@
 """Linear discriminant analysis."""
 
+import dataclasses
 from typing import Any
 
 import jax
@@ -16,11 +17,13 @@ from jmva.classification.discriminant import (
 from jmva.classification.linear import LinearClassifier
 from jmva.core import boundary, options
 from jmva.core.arrays import Array, Data, logarithm, namespace, pytree, ratio, root, spoil, static
+from jmva.core.result import turn_columns
 from jmva.core.rows import Rows
 from jmva.core.status import Status, flag
 from jmva.core.summary import MOST_ROWS, percent, table
 from jmva.descriptive.moments import Moments, fit_to, read_grouped, sums_of
 from jmva.numerics import eigen
+from jmva.numerics.moments import diagonal
 from jmva.numerics.regions import Polynomials
 from jmva.numerics.whiten import rounding, whiten
 
@@ -67,6 +70,14 @@ class LDA(Discriminant, LinearClassifier):
     def transform(self, X: Data) -> Array:
         """Discriminant scores, shape (m, r), centred on the prior-weighted mean of the classes."""
         return boundary.apply(_transform, self, X)
+
+    def _directions(self) -> Array:
+        return (self.scalings * root(diagonal(self.covariance))[..., :, None]).mT
+
+    def _turned(self, order: Array, signs: Array) -> "LDA":
+        values = turn_columns(self.eigenvalues[..., None, :], order)[..., 0, :]
+        scalings = turn_columns(self.scalings, order, signs)
+        return dataclasses.replace(self, scalings=scalings, eigenvalues=values)
 
     def _log_scores(self, Z: jax.Array) -> jax.Array:
         if self.rule == "plug_in":

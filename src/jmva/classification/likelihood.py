@@ -21,7 +21,7 @@ class Likelihood:
 
     Attributes:
         rows: Centred rows, in which class 0 has weight.
-        alpha: The ridge penalty.
+        alpha: The ridge penalty, for all the columns or for each.
         present: Which later classes have weight. The others are held at θ = 0 and probability 0.
         mixing: Whitens the class shares, shape (K - 1, K - 1).
         whitener: Whitens the columns: shape (p, p), or (p,) for a diagonal.
@@ -43,8 +43,8 @@ class Likelihood:
         _, slopes = self.coefficients(theta)
         K = 1 + jnp.sum(self.present, dtype=theta.dtype)
         slopes *= self.present[:, None]
-        squares = jnp.sum(slopes**2) - jnp.sum(slopes.sum(axis=0) ** 2) / K
-        ridge = self.alpha * jnp.where(K == 2, squares, squares / 2)
+        squares = jnp.sum(self.alpha * (jnp.sum(slopes**2, axis=0) - slopes.sum(axis=0) ** 2 / K))
+        ridge = jnp.where(K == 2, squares, squares / 2)
         return ridge / self.total + jnp.sum((theta * ~self.present[:, None]) ** 2) / 2
 
     @property
@@ -106,13 +106,20 @@ class Likelihood:
         return dataclasses.replace(self, rows=self.rows.thinned(size))
 
     def _log_proba(self, coefficients: tuple[jax.Array, jax.Array], X: jax.Array) -> jax.Array:
-        intercepts, slopes = coefficients
-        # Finite, so that rows of weight 0 in an absent class add 0 rather than NaN.
-        odds = jnp.where(self.present[:, None], jnp.inner(slopes, X) + intercepts[:, None], -1e3)
-        return jax.nn.log_softmax(jnp.vstack([jnp.zeros_like(odds[:1]), odds]), axis=0)
+        return log_probabilities(coefficients, X, self.present[:, None])
 
     def _misfit(self, coefficients: tuple[jax.Array, jax.Array], block: Block) -> jax.Array:
         return total_loss(self._log_proba(coefficients, block.X), block)
+
+
+def log_probabilities(
+    coefficients: tuple[Any, Any], X: jax.Array, present: Any = True
+) -> jax.Array:
+    """Shape (K, n), from intercepts and slopes against class 0."""
+    intercepts, slopes = coefficients
+    # Finite, so that rows of weight 0 in an absent class add 0 rather than NaN.
+    odds = jnp.where(present, jnp.inner(slopes, X) + intercepts[:, None], -1e3)
+    return jax.nn.log_softmax(jnp.vstack([jnp.zeros_like(odds[:1]), odds]), axis=0)
 
 
 def total_loss(log_proba: jax.Array, block: Block) -> jax.Array:

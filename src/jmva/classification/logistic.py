@@ -21,6 +21,7 @@ from jmva.core.rows import Rows
 from jmva.core.sample import read_classified
 from jmva.core.status import Status, flag
 from jmva.core.summary import number
+from jmva.descriptive.labelled import read_amounts
 from jmva.descriptive.moments import require_covariances
 from jmva.numerics.control import redo_if
 from jmva.numerics.implicit import at_root
@@ -83,7 +84,8 @@ class Logistic(LinearClassifier):
         return {Status.BAD_OPTION: clash} if self.firth else {}
 
     def _summary(self) -> list[str]:
-        ridge = f", ridge penalty {number(self.alpha)}" if self.alpha else ""
+        size = "for each column" if self.alpha.ndim else number(self.alpha)
+        ridge = f", ridge penalty {size}" if self.alpha.any() else ""
         return [
             self._title("Logistic regression") + ridge + ", Firth's correction" * self.firth,
             self._log_odds_table(),
@@ -111,7 +113,7 @@ def logistic(
         X: Observations, shape (n, p).
         y: A class label for each row.
         alpha: The ridge penalty: scikit-learn's 1 / C, with the same probabilities for any K.
-            It depends on units, so standardise first.
+            It depends on units, so standardise first. A vector gives each column its own.
         firth: Whether to add half the log determinant of the information to the log likelihood
             (Firth, 1993). That reduces bias, gives finite estimates for separated classes, and
             does not depend on units.
@@ -129,7 +131,7 @@ def logistic(
         require_covariances(p, 1)
     if firth := options.switch("firth", firth):
         _require_hessian(len(sample.names.classes or ()), p)
-    alpha = options.number("alpha", alpha)
+    alpha = read_amounts(alpha, "alpha", sample.table.columns, p)
     return boundary.fit(_logistic, sample, pad=n > p, alpha=alpha, firth=firth)
 
 
@@ -172,7 +174,7 @@ def _logistic(rows: Rows, alpha: jax.Array, firth: bool) -> Logistic:
     needed = 1 + rows.shape[1]
     flags = (
         check_classes(counts)
-        | flag(Status.BAD_OPTION, firth & (alpha > 0))
+        | flag(Status.BAD_OPTION, firth & jnp.any(alpha > 0))
         | flag(Status.NOT_FINITE, missing)
         | flag(
             Status.TOO_FEW_ROWS, best.redundant.any() & (seen < needed), count=seen, needed=needed

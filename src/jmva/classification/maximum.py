@@ -132,7 +132,7 @@ def _newton(model: Likelihood, start: Position, rarest: jax.Array) -> tuple[Posi
     optimizer = with_line_search(newton, start.x.dtype)
     end, state, _ = descend(model.value_and_grad, start, optimizer, unfinished, max_steps=200)
     curvature = least_curvature(lambda b: cho_solve((state[0].factor, True), b), end.x.ravel())
-    return end, ~unfinished(end, state), (model.alpha == 0) & (curvature < eps**0.65)
+    return end, ~unfinished(end, state), jnp.any(model.alpha == 0) & (curvature < eps**0.65)
 
 
 def _lbfgs(
@@ -158,4 +158,4 @@ def _lbfgs(
         bound = 2 * tolerance * jnp.sqrt(part.rows.shape[0] / rarest)
         return least_curvature(solve, end.x) < bound
 
-    return end, ~unfinished(end, None), redo_if(model.alpha == 0, flat, jnp.asarray(False))
+    return end, ~unfinished(end, None), redo_if(jnp.any(model.alpha == 0), flat, jnp.asarray(False))

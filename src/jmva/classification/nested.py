@@ -89,7 +89,7 @@ def _likelihood_ratio(fits: list[Logistic]) -> LikelihoodRatio:
     contrasts = jnp.sum(larger.counts > 0, dtype=deviance.dtype) - 1
     saved, df = deviance - larger.deviance, contrasts * (larger.n_features - p)
     worse = saved < -(float(jnp.finfo(saved.dtype).eps) ** 0.5) * larger.counts.sum()
-    penalised = jnp.array([(fit.alpha > 0) | fit.firth for fit in fits])
+    penalised = jnp.array([jnp.any(fit.alpha > 0) | fit.firth for fit in fits])
     flags = (
         check_training(larger, smaller.counts, worse)
         | flag(Status.BAD_OPTION, penalised)

@@ -109,7 +109,7 @@ def wald_tests(parts: list[Any]) -> Wald:
     flags = (
         flag(Status.NOT_FINITE, ~jnp.isfinite(H.diagonal()[1 : 1 + p] + deviance))
         | check_training(fit, class_counts(rows), moved)
-        | flag(Status.PENALISED, fit.alpha > 0)
+        | flag(Status.PENALISED, jnp.any(fit.alpha > 0))
     )
     return Wald(
         statistic=shown(z),

@@ -39,7 +39,7 @@ def is_traced(*trees: Any) -> bool:
 
 
 def is_floating(array: Array) -> bool:
-    return array.dtype.kind == "f" or array.dtype == jax.dtypes.bfloat16
+    return getattr(array.dtype, "kind", "key") == "f" or array.dtype == jax.dtypes.bfloat16
 
 
 def namespace(*arrays: Any) -> Any:

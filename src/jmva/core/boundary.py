@@ -25,6 +25,7 @@ from jmva.core.sample import Sample, are_shares
 from jmva.core.staging import Closure
 from jmva.core.status import Status, flag
 from jmva.core.tables import Table, read_table
+from jmva.core.watch import observe
 
 R = TypeVar("R", bound=Result)
 Kernel = Callable[..., Any]
@@ -96,6 +97,15 @@ def combine(
     ]
     outcome = _fit(kernel, precision, data, options | {_CLOSURE: closure and closure.fingerprint})
     return _finish(outcome, names, samples)
+
+
+def total(kernel: Kernel, sample: Sample, **options: Any) -> Any:
+    """Return the plain number `kernel(rows, **options)`."""
+    if not is_traced(sample.table.values):
+        sample.table.require_finite(sample.name)
+    precision = Precision.of(sample.table.values, sample.labels, sample.weights, options)
+    rows = _rows(sample, precision, pad=True)
+    return _receive(_start(_evaluating, kernel, precision, rows, options))[()]
 
 
 def require_single(result: Result) -> None:
@@ -234,7 +244,7 @@ def _prepared(data: Any, precision: Precision) -> Any:
 
 
 def _finish(result: R, names: Names, samples: Sequence[Sample] = ()) -> R:
-    result = dataclasses.replace(result, names=names)
+    result = observe(dataclasses.replace(result, names=names))
     if is_traced(result):
         return result
     if int(result.status) & Status.NOT_FINITE.value:

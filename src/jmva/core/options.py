@@ -17,17 +17,28 @@ from jmva.core.errors import FitError, listing
 from jmva.core.names import Classes
 from jmva.core.tables import read_numbers
 
+RANGES = {
+    "alpha": (0, None),
+    "learning_rate": (0, None),
+    "priors": (0, 1),
+    "shrinkage": (0, 1),
+    "stretch": (0, None),
+}
+"""Where jmva's own continuous options lie, for whatever varies them."""
+
 
 def number(name: str, value: Any, *, most: float = math.inf, positive: bool = False) -> Array:
     """A scalar from 0 to `most`, as an array so that it can be swept and differentiated."""
-    wanted = "a positive number" if positive else "a number that is 0 or more"
-    if most < math.inf:
-        wanted = f"a number from 0 to {most}"
     if not isinstance(value, int | float | np.number | np.ndarray | jax.Array) or np.ndim(value):
-        raise _invalid(name, wanted, value)
+        raise _invalid(name, _amount(most, positive), value)
+    return amounts(name, value, most=most, positive=positive)
+
+
+def amounts(name: str, value: Any, *, most: float = math.inf, positive: bool = False) -> Array:
+    """An array of such numbers."""
     x = _floats(value, name)
     valid = (x > 0 if positive else x >= 0) & (x <= most) & (x < math.inf)
-    return _checked(x, valid, name, wanted)
+    return _checked(x, valid.all(), name, _amount(most, positive))
 
 
 def level(value: Any) -> Array:
@@ -113,6 +124,17 @@ def key(value: Any) -> Array:
         if value.shape == (2,) and value.dtype == np.uint32:
             return value if is_traced(value) else np.array(value)
     raise _invalid("key", "an integer or one JAX key", value)
+
+
+def as_key(words: Array) -> jax.Array:
+    """The JAX key that has these words."""
+    return jax.random.wrap_key_data(words, impl="threefry2x32")
+
+
+def _amount(most: float, positive: bool) -> str:
+    if most < math.inf:
+        return f"a number from 0 to {most}"
+    return "a positive number" if positive else "a number that is 0 or more"
 
 
 def _by_label(entries: dict[Any, Any], classes: Classes, name: str) -> list[Any]:

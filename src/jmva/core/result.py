@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from jmva.core.arrays import Array, cosmetic, is_traced, pytree
+from jmva.core.arrays import Array, cosmetic, is_traced, namespace, pytree
 from jmva.core.names import Classes, Names
 from jmva.core.rows import Point
 from jmva.core.staging import Closure
@@ -36,6 +36,27 @@ class Result:
             raise TypeError("check() cannot raise under a transformation. Call it afterwards.")
         self.report.announce(self.names, self._wording)
         return self
+
+    def _directions(self) -> Array | None:
+        """The axes (k, m), in rows, whose signs and order the data does not fix; or None."""
+        return None
+
+    def _turned(self, order: Array, signs: Array) -> Self:
+        """The same fit with `signs[j]` times axis `order[j]` as axis j. Both may be batched."""
+        raise NotImplementedError
+
+    def _signed_like(self, other: "Result") -> Self:
+        ours, theirs = self._directions(), other._directions()
+        if (
+            ours is None
+            or theirs is None
+            or type(other) is not type(self)
+            or ours.shape != theirs.shape
+        ):
+            return self
+        agreement = (ours * theirs).sum(axis=-1)
+        signs = namespace(agreement).where(agreement < 0, -1, 1).astype(ours.dtype)
+        return self._turned(np.arange(len(signs)), signs)
 
     def _wording(self) -> dict[Status, str]:
         """Messages for the flags whose usual cause or remedy does not fit this method."""
@@ -90,6 +111,12 @@ class Model(Result):
     @property
     def _headings(self) -> list[str]:
         return self.names.headings(self.n_features)
+
+
+def turn_columns(A: Array, order: Array, signs: Any = None) -> Any:
+    """Reorder the columns of a matrix or a batch of them, and change their signs."""
+    turned = namespace(A, order).take_along_axis(A, order[..., None, :], axis=-1)
+    return turned if signs is None else turned * signs[..., None, :]
 
 
 def classes_of(result: Result, n_classes: int) -> Classes:

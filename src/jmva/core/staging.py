@@ -6,10 +6,12 @@ from typing import Any
 
 import jax
 import numpy as np
+import optax
 from jax.extend.core import Literal
 
-from jmva.core.arrays import is_traced, pytree, static
+from jmva.core.arrays import is_floating, is_traced, pytree, static
 from jmva.core.errors import FitError
+from jmva.core.precision import Precision
 
 
 @dataclasses.dataclass(frozen=True)
@@ -32,6 +34,17 @@ class Staged:
 
     constants: list[Any]
     code: _Code = static()
+
+    @property
+    def reads_its_arguments(self) -> bool:
+        jaxpr = self.code.jaxpr
+        used = [*jaxpr.outvars, *(v for equation in jaxpr.eqns for v in equation.invars)]
+        return any(v is argument for v in used for argument in jaxpr.invars)
+
+    @property
+    def footprint(self) -> int:
+        """How many numbers its largest array holds, not counting those inside what it calls."""
+        return max((v.aval.size for e in self.code.jaxpr.eqns for v in e.outvars), default=1)
 
     def __call__(self, *args: Any) -> Any:
         flat = jax.core.eval_jaxpr(self.code.jaxpr, self.constants, *jax.tree.leaves(args))
@@ -66,6 +79,40 @@ def closure_of(function: Callable[..., Any], name: str, *shapes: tuple[int, ...]
         jax.random.key_data(c) if key else c for c, key in zip(closed.consts, keys, strict=True)
     )
     return Closure(fingerprint=(str(closed.jaxpr), *(np.asarray(c).tobytes() for c in values)))
+
+
+def optimizer_closure(optimizer: Any, shape: tuple[int, ...]) -> Closure | None:
+    """What a caller's Optax optimiser for one array reads from outside itself."""
+    if optimizer is None:
+        return None
+    if not isinstance(optimizer, optax.GradientTransformation):
+        raise FitError(
+            f"optimizer must come from Optax, as optax.adam(0.05) does, not {optimizer}."
+        )
+
+    def step(x: jax.Array) -> Any:
+        update = optax.with_extra_args_support(optimizer).update
+        return update(x, optimizer.init(x), x, value=x.sum(), grad=x, value_fn=jax.numpy.sum)
+
+    return closure_of(step, "optimizer", shape)
+
+
+def stage_in(
+    precision: Precision, function: Callable[..., Any], *example: Any
+) -> tuple[Precision, Staged]:
+    """Trace a function in a precision, or if it hides a tracer from host data, in the tracer's."""
+
+    def like(leaf: Any) -> Any:
+        dtype = precision.dtype if is_floating(leaf) else leaf.dtype
+        return jax.ShapeDtypeStruct(
+            leaf.shape, jax.dtypes.canonicalize_dtype(dtype, allow_extended_dtype=True)
+        )
+
+    with precision.scope():
+        staged = stage(function, *jax.tree.map(like, example))
+    if precision.on_host and is_traced(staged):
+        return stage_in(Precision.of((), staged), function, *example)
+    return precision, staged
 
 
 def stage(function: Callable[..., Any], *example: Any) -> Staged:

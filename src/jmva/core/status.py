@@ -43,7 +43,8 @@ class Status(enum.IntFlag):
     DISCONNECTED = 1 << 19
     SINGULAR = 1 << 20
     OTHER_DATA = 1 << 21
-    SINGULAR_METRIC = 1 << 22
+    INFEASIBLE = 1 << 22
+    UNBOUNDED = 1 << 23
 
     CONSTANT_COLUMN = 1 << 24
     SEPARATION = 1 << 25
@@ -51,6 +52,7 @@ class Status(enum.IntFlag):
     NOTHING_LEARNED = 1 << 27
     COLLAPSED = 1 << 28
     PENALISED = 1 << 29
+    BAD_REPLICATES = 1 << 30
 
 
 ERRORS = (1 << 24) - 1
@@ -106,8 +108,12 @@ _MESSAGES = {
     "transformation to have the cause named.",
     Status.DISCONNECTED: "So many pairs are missing that no chain joins object {column} to the "
     "first. Supply a dissimilarity between their groups, or map each alone.",
-    Status.SINGULAR_METRIC: "Column {column} is constant or collinear with the columns before it, "
-    "so the covariance has no inverse and there is no Mahalanobis distance. Drop it, or add rows.",
+    Status.INFEASIBLE: "No point was found that meets the constraints, so they may be infeasible. "
+    "Check that they do not contradict each other, or start nearer to them.",
+    Status.UNBOUNDED: "The objective is unbounded: it goes on improving as x grows without limit. "
+    "Add a constraint or a penalty, or check whether it should be minimised or maximised.",
+    Status.BAD_REPLICATES: "Some replicates failed, and are left out (see n_failed), or gave a "
+    "warning. Call the function outside the transformation to have the cause named.",
     Status.CONSTANT_COLUMN: "Column {column}{others} is constant, up to rounding, so it keeps "
     "scale 1. It carries no information and can be dropped.",
     Status.SEPARATION: "The classes show complete or quasi-complete separation, so the likelihood "

@@ -7,6 +7,7 @@ import jax
 import numpy as np
 from narwhals.stable.v2.dependencies import is_into_dataframe, is_pandas_dataframe, is_pandas_series
 
+from jmva.core import options
 from jmva.core.arrays import Array, Data, is_traced, namespace
 from jmva.core.errors import FitError, listing
 from jmva.core.rows import Point
@@ -28,6 +29,13 @@ def read_point(point: Data, name: str, columns: Columns, p: int) -> Array:
     x = _matched(x.reshape(-1), labels, name, columns) + xp.zeros(p, x.dtype)
     high = x.clip(-1e38, 1e38).astype(np.float32).astype(x.dtype)
     return xp.array([high, x - high])
+
+
+def read_amounts(value: Data, name: str, columns: Columns, p: int, positive: bool = False) -> Array:
+    """A number that is 0 or more, or one for each of p columns."""
+    if not isinstance(value, Mapping) and not np.ndim(value):
+        return options.number(name, value, positive=positive)
+    return options.amounts(name, read_point(value, name, columns, p).sum(axis=0), positive=positive)
 
 
 def as_point(rows: Array) -> Point:

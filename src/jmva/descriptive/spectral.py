@@ -1,5 +1,6 @@
 """The spectral decomposition of a symmetric matrix."""
 
+import dataclasses
 from typing import Any
 
 import jax
@@ -11,7 +12,7 @@ from jmva.core import boundary
 from jmva.core.arrays import Array, Data, is_traced, pytree
 from jmva.core.errors import FitError
 from jmva.core.names import Names
-from jmva.core.result import Result
+from jmva.core.result import Result, turn_columns
 from jmva.core.summary import table
 from jmva.core.tables import read_numbers, read_square
 from jmva.numerics import eigen
@@ -52,6 +53,15 @@ class Spectral(Result):
                     "no real fractional power. Use a whole power, or check its entries."
                 )
         return boundary.evaluate(_power, self, a=exponent if is_traced(a) else np.array(exponent))
+
+    def _directions(self) -> Array:
+        return self.vectors.mT
+
+    def _turned(self, order: Array, signs: Array) -> "Spectral":
+        values = turn_columns(self.values[..., None, :], order)[..., 0, :]
+        return dataclasses.replace(
+            self, values=values, vectors=turn_columns(self.vectors, order, signs)
+        )
 
     def _shape(self) -> dict[str, Any]:
         return {"size": self.values.shape[-1]}

@@ -13,6 +13,7 @@ from jmva.core.rows import Rows
 from jmva.core.sample import read_sample
 from jmva.core.status import Status, flag
 from jmva.core.summary import plural, table
+from jmva.descriptive.labelled import read_amounts
 from jmva.numerics.moments import accumulate
 from jmva.numerics.whiten import column_scale
 
@@ -22,7 +23,8 @@ class Standardize(Model):
     """Column means and standard deviations.
 
     Attributes:
-        scale: The standard deviations, shape (p,), with 1 for a constant column.
+        scale: The standard deviations, shape (p,), with 1 for a constant column; divided by any
+            `stretch`.
     """
 
     scale: Array
@@ -54,14 +56,19 @@ class Standardize(Model):
         return [table(title, np.c_[self.mean, self.scale], self._headings, ["mean", "scale"])]
 
 
-def standardize(X: Data, *, ddof: int = 1, weights: Data = None) -> Standardize:
+def standardize(
+    X: Data, *, ddof: int = 1, stretch: Data = None, weights: Data = None
+) -> Standardize:
     """Find each column's mean and standard deviation, as R's `scale` does.
 
-    A constant column gets scale 1, with a warning. The fit is differentiable in `X` and `weights`.
+    A constant column gets scale 1, with a warning. The fit is differentiable in `X`, `weights`
+    and `stretch`.
 
     Args:
         X: Observations, shape (n, p).
         ddof: The divisor is n - ddof. scikit-learn's `StandardScaler` uses 0.
+        stretch: The standard deviation that each column is to get, if not 1. It says how much a
+            column matters to a later step that depends on units, and `tune` can learn it.
         weights: How many times each row was seen.
 
     Example:
@@ -69,13 +76,17 @@ def standardize(X: Data, *, ddof: int = 1, weights: Data = None) -> Standardize:
         [[2.0]]
     """
     sample = read_sample(X, weights=weights)
-    return boundary.fit(_standardize, sample, ddof=options.choice("ddof", ddof, (0, 1)))
+    if stretch is not None:
+        stretch = read_amounts(stretch, "stretch", sample.table.columns, sample.shape[1], True)
+    ddof = options.choice("ddof", ddof, (0, 1))
+    return boundary.fit(_standardize, sample, ddof=ddof, stretch=stretch)
 
 
-def _standardize(rows: Rows, ddof: int) -> Standardize:
+def _standardize(rows: Rows, ddof: int, stretch: Array | None) -> Standardize:
     sums = accumulate(rows, "diagonal")
     n = sums.counts.sum()
     scale, constant = column_scale(sums.scatter / (n - ddof), sums.grain)
+    scale = scale if stretch is None else scale / stretch
     too_few = flag(Status.TOO_FEW_ROWS, n <= 1, count=n, needed=2)
     flags = sums.check() | too_few | flag(Status.CONSTANT_COLUMN, constant)
     return Standardize(origin=sums.origin + sums.centre, scale=scale, report=flags.report())

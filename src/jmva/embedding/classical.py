@@ -10,6 +10,7 @@ from jax import lax
 
 from jmva.core import boundary, options
 from jmva.core.arrays import Array, Data, namespace, pytree, ratio, root, spoil
+from jmva.core.result import turn_columns
 from jmva.core.status import Report, Status
 from jmva.core.summary import number, percent, plural, table
 from jmva.embedding.configuration import Configuration, read_dimensions
@@ -49,6 +50,10 @@ class ClassicalMDS(Configuration):
         The additive constant is added to those that are not 0, so `transform(D)` is `points`.
         """
         return self._place(_gower, self._read_new(D_new, "D_new", _COMPLETE))
+
+    def _turned(self, order: Array, signs: Array) -> "ClassicalMDS":
+        values = turn_columns(self.eigenvalues[..., None, :], order)[..., 0, :]
+        return dataclasses.replace(Configuration._turned(self, order, signs), eigenvalues=values)
 
     def _spectrum(self, D: Array) -> Array:
         pairs = Dissimilarities(values=D, weights=None, present=np.ones(len(D)), report=self.report)

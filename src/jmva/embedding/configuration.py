@@ -1,14 +1,15 @@
 """What every map shares: its points, and the reading of new objects."""
 
+import dataclasses
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from jmva.core import boundary, buffers, options
 from jmva.core.arrays import Array, Data, is_traced, namespace, pytree, spoil
 from jmva.core.errors import FitError
-from jmva.core.result import Result
+from jmva.core.result import Result, turn_columns
 from jmva.core.summary import plural, table
 from jmva.embedding.squares import read_across
 
@@ -37,6 +38,12 @@ class Configuration(Result):
     def output_columns(self) -> tuple[str, ...]:
         """The names of the axes."""
         return tuple(f"MDS{j + 1}" for j in range(self.n_components))
+
+    def _directions(self) -> Array:
+        return self.points.mT
+
+    def _turned(self, order: Array, signs: Array) -> Self:
+        return dataclasses.replace(self, points=turn_columns(self.points, order, signs))
 
     def _shape(self) -> dict[str, Any]:
         return {"n_objects": self.n_objects, "n_components": self.n_components}

@@ -7,7 +7,6 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
-import optax
 
 from jmva.core import options
 from jmva.core.arrays import (
@@ -23,7 +22,7 @@ from jmva.core.arrays import (
 )
 from jmva.core.errors import FitError
 from jmva.core.progress import counter
-from jmva.core.staging import Closure, closure_of
+from jmva.core.staging import optimizer_closure
 from jmva.core.summary import percent, plural
 from jmva.embedding.configuration import Configuration, read_dimensions
 from jmva.embedding.dissimilarities import PADDED, Dissimilarities, read_dissimilarities
@@ -230,7 +229,7 @@ def _fit(
     if tolerance is None:
         tolerance = ROUGH if n > PADDED else 1e-22
     init = None if init is None else _read_start(init, pairs, k)
-    closure, key = _closure(optimizer, (k, n)), options.key(key)
+    closure, key = optimizer_closure(optimizer, (k, n)), options.key(key)
     watched = n * n * n_starts >= _LONG and not is_traced(pairs, init, closure, key, tolerance)
     with counter("step") if watched else contextlib.nullcontext() as ticket:
         fit = pairs.derive(
@@ -267,22 +266,6 @@ def _read_start(init: Data, pairs: Dissimilarities, k: int) -> Array:
     if not is_traced(X) and not np.ptp(np.asarray(X)[: len(pairs)], axis=0).any():
         raise FitError("init puts every object in one place, which has no way down. Spread them.")
     return X
-
-
-def _closure(optimizer: Any, shape: tuple[int, int]) -> Closure | None:
-    """What the caller's optimiser reads from outside itself."""
-    if optimizer is None:
-        return None
-    if not isinstance(optimizer, optax.GradientTransformation):
-        raise FitError(
-            f"optimizer must come from Optax, such as optax.adam(0.05), not {optimizer}."
-        )
-
-    def step(x: jax.Array) -> Any:
-        update = optax.with_extra_args_support(optimizer).update
-        return update(x, optimizer.init(x), x, value=x.sum(), grad=x, value_fn=jnp.sum)
-
-    return closure_of(step, "optimizer", shape)
 
 
 def _scale(

@@ -8,6 +8,7 @@ import optax
 from jax import lax
 
 from jmva.core.arrays import root
+from jmva.core.options import as_key
 from jmva.core.progress import tick
 from jmva.numerics import eigen
 from jmva.numerics.graphs import fill_by_paths
@@ -97,7 +98,7 @@ def search(
 
     def begin(i: jax.Array) -> tuple[jax.Array, jax.Array]:
         """Start i and its blur. The classical start comes first, then again without blur."""
-        key = jax.random.fold_in(jax.random.wrap_key_data(plan.key, impl="threefry2x32"), i)
+        key = jax.random.fold_in(as_key(plan.key), i)
         draws = jax.random.uniform(key, (1 + len(places), len(first)), jnp.float32).astype(dtype)
         noise = misfit.rescaled(draws[1 + places].T)
         random = i > (0 if given else 1)

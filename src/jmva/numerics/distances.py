@@ -176,4 +176,4 @@ def sphering(rows: Rows) -> tuple[jax.Array, Flags]:
     """The matrix A that gives the rows XA' the covariance I, and why there may be none."""
     sums = accumulate(ungrouped(rows), "pooled")
     A, _, constant, collinear = whiten(sums.scatter / (sums.counts[0] - 1), sums.grain)
-    return A, flag(Status.SINGULAR_METRIC, constant | collinear)
+    return A, flag(Status.SINGULAR, constant | collinear)

@@ -1,7 +1,5 @@
 """Leading eigenvectors by maximising w'Sw through the gradient of its Lagrangian."""
 
-import functools
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import jax
@@ -12,26 +10,34 @@ from jmva.core.arrays import Array
 from jmva.numerics.eigen import Axes, Symmetric, decompose
 from jmva.numerics.whiten import rounding
 
-Product = Callable[[jax.Array], jax.Array]
 
-
-@functools.partial(jax.custom_jvp, nondiff_argnums=(1,))
-def variance(W: jax.Array, times_S: Product) -> jax.Array:
+@jax.custom_jvp
+def variance(W: jax.Array, S: Symmetric) -> jax.Array:
     """tr(W'SW), the total variance along the columns of W."""
-    return jnp.vdot(W, times_S(W))
+    return jnp.vdot(W, S @ W)
 
 
 @variance.defjvp
-def _(times_S: Product, primals: Any, tangents: Any) -> tuple[jax.Array, jax.Array]:
-    # S is symmetric, so one product serves the value and both terms of the derivative.
-    SW = times_S(primals[0])
-    return jnp.vdot(primals[0], SW), 2 * jnp.vdot(SW, tangents[0])
+def _(primals: Any, tangents: Any) -> tuple[jax.Array, jax.Array]:
+    # S is symmetric, so one product serves the value and both terms of the derivative in W.
+    (W, S), (dW, dS) = primals, tangents
+    SW, dSW = jax.jvp(lambda S: S @ W, (S,), (dS,))
+    return jnp.vdot(W, SW), 2 * jnp.vdot(SW, dW) + jnp.vdot(W, dSW)
 
 
-def lagrangian(W: jax.Array, multipliers: jax.Array, times_S: Product) -> jax.Array:
+def lagrangian(W: jax.Array, multipliers: jax.Array, S: Symmetric) -> jax.Array:
     """L(W, Λ) = tr(W'SW) - tr(Λ(W'W - I))."""
     constraint = W.T @ W - jnp.eye(W.shape[1], dtype=W.dtype)
-    return variance(W, times_S) - jnp.vdot(multipliers, constraint)
+    return variance(W, S) - jnp.vdot(multipliers, constraint)
+
+
+class _Known(NamedTuple):
+    """Stands for S where its product with W is at hand."""
+
+    product: jax.Array
+
+    def __matmul__(self, _: Any) -> jax.Array:
+        return self.product
 
 
 class _Climb(NamedTuple):
@@ -72,7 +78,7 @@ def ascend(S: Symmetric, sizes: Array, k: int, max_steps: int) -> tuple[Axes, ja
     def gradient(state: _Climb) -> tuple[jax.Array, jax.Array]:
         W, SW = state.basis[:, :m], state.product[:, :m]
         multipliers = W.T @ SW
-        return jax.grad(lagrangian)(W, multipliers, lambda _: SW), multipliers
+        return jax.grad(lagrangian)(W, multipliers, _Known(SW)), multipliers
 
     def unfinished(state: _Climb) -> jax.Array:
         slope, multipliers = gradient(state)

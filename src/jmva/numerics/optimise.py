@@ -10,6 +10,7 @@ from jax import lax
 from jax.scipy.linalg import cho_solve
 from jax.scipy.sparse.linalg import cg
 
+from jmva.core.arrays import ratio
 from jmva.numerics.whiten import rounding
 
 ValueAndGrad = Callable[[jax.Array], tuple[jax.Array, jax.Array]]
@@ -59,17 +60,20 @@ def scale_by_newton(hessian: Callable[[jax.Array], jax.Array]) -> optax.Gradient
     return optax.GradientTransformation(init, update)  # type: ignore[arg-type]
 
 
-def scale_by_safe_lbfgs() -> optax.GradientTransformation:
-    """L-BFGS for a function that is not convex, and whose gradient is a step of a safe length.
+def scale_by_safe_lbfgs(reach: float | None = None) -> optax.GradientTransformation:
+    """L-BFGS for a function that is not convex. At negative curvature it forgets what it knew.
 
-    Negative curvature can make its direction point uphill. It then forgets what it has learned.
+    Args:
+        reach: The largest entry of a step that is taken without knowing the curvature. By
+            default that step is the gradient.
     """
     lbfgs = optax.scale_by_lbfgs()
 
     def update(grad: jax.Array, state: Any, x: jax.Array) -> tuple[jax.Array, Any]:
-        learned = lbfgs.update(grad, state, x)
-        downhill = jnp.vdot(learned[0], grad) > 0
-        return optax.tree.where(downhill, learned, (grad, lbfgs.init(x)))
+        curved = (state.count > 0) & (jnp.vdot(grad - state.updates, x - state.params) > 0)
+        step, state = lbfgs.update(grad, optax.tree.where(curved, state, lbfgs.init(x)), x)
+        blind = grad if reach is None else reach * ratio(grad, abs(grad).max())
+        return jnp.where(curved, step, blind), state
 
     return optax.GradientTransformation(lbfgs.init, update)  # type: ignore[arg-type]
 

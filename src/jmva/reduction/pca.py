@@ -11,7 +11,7 @@ from jax import lax
 from jmva.core import boundary, options
 from jmva.core.arrays import Array, Data, is_traced, pytree, ratio, root, static
 from jmva.core.errors import FitError, ShapeDependsOnData, require_memory
-from jmva.core.result import Model
+from jmva.core.result import Model, turn_columns
 from jmva.core.rows import Rows
 from jmva.core.sample import Sample, read_sample
 from jmva.core.status import Status, flag
@@ -76,6 +76,17 @@ class PCA(Model):
     def inverse_transform(self, Z: Data) -> Array:
         """The rows that have scores Z and lie in the span of the components."""
         return boundary.apply(_inverse_transform, self, Z, scores=self.n_components)
+
+    def _directions(self) -> Array:
+        return self.components
+
+    def _turned(self, order: Array, signs: Array) -> "PCA":
+        once = turn_columns(self.multipliers, order, signs).mT
+        return dataclasses.replace(
+            self,
+            components=turn_columns(self.components.mT, order, signs).mT,
+            multipliers=turn_columns(once, order, signs).mT,
+        )
 
     def _shape(self) -> dict[str, Any]:
         return {"n_features": self.n_features, "n_components": self.n_components}

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 
-from jmva.core.arrays import Array, Data, logarithm, namespace
+from jmva.core.arrays import Array, Data, is_traced, logarithm, namespace
 from jmva.core.errors import FitError
 from jmva.core.labels import Labels
 from jmva.core.names import Classes, Names
@@ -17,6 +17,7 @@ from jmva.core.rows import Point
 from jmva.core.staging import Staged, stage
 from jmva.core.status import Report, Status, first_trouble
 from jmva.core.tables import Rounding, Table
+from jmva.core.watch import watching
 from jmva.workflow import steps as calling
 from jmva.workflow.pipeline import Pipeline, results_in
 
@@ -45,7 +46,8 @@ def assess(
     test: Data,
 ) -> Outcome:
     """Fit the model and classify the test rows, among all the `classes` of the data."""
-    fit = model(train, y, weights=weights)
+    with watching() as made:
+        fit = model(train, y, weights=weights)
     last = fit.steps[-1]
     if not hasattr(last, "predict_proba"):
         raise FitError(f"{last!r:.80} has no predict_proba. End the model with a classifier.")
@@ -70,7 +72,10 @@ def assess(
         columns = [own.labels.index(c) if c in own.labels else -1 for c in classes.labels]
         log_proba = xp.where(np.array([columns]) < 0, -np.inf, log_proba[:, columns])
         index = xp.asarray(places)[index]
-    reports = [result.report for result in results_in(fit)]
+    # A step of the caller's may keep jmva's fits to itself.
+    hidden = [result for result in made if is_traced(result.report)]
+    seen = {id(result.report): result.report for result in results_in(fit) + hidden}
+    reports = list(seen.values())
     return Outcome(index, log_proba, reports or [Report.of(Status.OK, False)])
 
 

@@ -165,4 +165,4 @@ def _shuffled_within(strata: Array, repeats: int, key: Any) -> Array:
 
 @jax.jit(static_argnums=1)
 def _noise(words: jax.Array, shape: tuple[int, int]) -> jax.Array:
-    return jax.random.bits(jax.random.wrap_key_data(words, impl="threefry2x32"), shape, jnp.uint32)
+    return jax.random.bits(options.as_key(words), shape, jnp.uint32)

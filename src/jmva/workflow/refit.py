@@ -2,9 +2,6 @@
 
 import dataclasses
 import functools
-import os
-import warnings
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import jax
@@ -14,7 +11,7 @@ from jax import lax
 from narwhals.stable.v2.dependencies import is_into_dataframe
 
 from jmva.core.arrays import Array, Data, is_traced, namespace
-from jmva.core.errors import FitError, FitWarning, ShapeDependsOnData, warn
+from jmva.core.errors import FitError, ShapeDependsOnData, warn
 from jmva.core.labels import Labels
 from jmva.core.precision import Precision
 from jmva.core.progress import progress
@@ -26,9 +23,7 @@ from jmva.workflow import steps as calling
 from jmva.workflow.assess import Outcome, assess, stage_assess
 from jmva.workflow.folds import Folds
 from jmva.workflow.pipeline import Pipeline
-
-_BATCH = 250_000  # numbers of training data in one call; more would gain no speed
-_MEMORY = 50_000_000  # numbers of data in all the folds under way; each makes a few copies
+from jmva.workflow.runner import cautions, run_jobs
 
 
 @dataclasses.dataclass(frozen=True)
@@ -95,25 +90,10 @@ class Refit:
         with precision.scope():
             data, folds = jax.device_put(precision.cast((data, self.folds.labels)))
 
-        def run(jobs: np.ndarray) -> Outcome:
-            with precision.scope():
-                return precision.deliver(
-                    _run(staged, data, folds, *divmod(jobs, sizes.shape[1]), self._lengths)
-                )
+        def program(jobs: np.ndarray) -> Outcome:
+            return _run(staged, data, folds, *divmod(jobs, sizes.shape[1]), self._lengths)
 
-        if not precision.on_host:
-            return run(np.arange(sizes.size))
-        # Small fits keep only one core busy, so as many batches run at once as memory allows.
-        workers = max(1, min(os.cpu_count() or 1, _MEMORY // (n * p)))
-        size = min(-(-sizes.size // workers), max(1, _BATCH // (n * p)))
-        jobs = np.resize(np.arange(sizes.size), (-(-sizes.size // size), size))
-        pool = ThreadPoolExecutor(workers)
-        try:
-            batches = [pool.submit(run, batch) for batch in jobs]
-            parts = [batch.result() for batch in progress(batches, "fold", each=size)]
-        finally:
-            pool.shutdown(wait=False, cancel_futures=True)
-        return jax.tree.map(lambda *part: np.concatenate(part)[: sizes.size], *parts)
+        return run_jobs(program, sizes.size, precision, n * p, "fold")
 
     def _one_at_a_time(self) -> Outcome:
         if is_traced(self.folds):
@@ -123,16 +103,16 @@ class Refit:
             )
         (_, longest), jobs = self._lengths, range(self.folds.sizes.size)
         outcomes = []
-        cautions: dict[str, list[int]] = {}
+        warned: dict[str, list[int]] = {}
         for job in progress(jobs, "fold"):
             outcome, messages = self._alone(job)
             if not is_traced(outcome) and np.isnan(outcome.log_proba).any():
                 raise FitError(f"{self._where([job])}: the fit failed; its probabilities are NaN.")
             for message in messages:
-                cautions.setdefault(message, []).append(job)
+                warned.setdefault(message, []).append(job)
             rows = np.resize(np.arange(len(outcome.calls)), longest)
             outcomes.append(Outcome(outcome.calls[rows], outcome.log_proba[rows], outcome.reports))
-        for message, affected in cautions.items():
+        for message, affected in warned.items():
             warn(f"{self._where(affected)}: {message}")
         return jax.tree.map(lambda *part: namespace(*part).stack(part), *outcomes)
 
@@ -164,8 +144,7 @@ class Refit:
         weights = self.sample.weights
         if weights is None and self._weighted:
             weights = np.ones(len(held))
-        with warnings.catch_warnings(record=True) as caught:
-            warnings.simplefilter("always", FitWarning)
+        with cautions() as messages:
             try:
                 outcome = assess(
                     self.model,
@@ -178,10 +157,7 @@ class Refit:
                 )
             except FitError as error:
                 raise type(error)(f"{self._where(affected or [job])}: {error}") from None
-        for other in caught:
-            if other.category is not FitWarning:
-                warnings.warn_explicit(other.message, other.category, other.filename, other.lineno)
-        return outcome, [str(w.message) for w in caught if w.category is FitWarning]
+        return outcome, messages
 
     def _where(self, jobs: list[int]) -> str:
         repeats, count = self.folds.sizes.shape
