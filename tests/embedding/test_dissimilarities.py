@@ -37,6 +37,7 @@ FORMS = {
     "nullable": FRAME.astype("Int64").mask(ABOVE),
     "no names": pd.DataFrame(D),
     "no names, shuffled": pd.DataFrame(D).iloc[::-1],
+    "a permutation for names": pd.DataFrame(D, np.arange(N)[::-1]),
     "names in a column": FRAME.iloc[::-1].reset_index(),
     "numbers for names": NUMBERED.iloc[::-1],
     "those in a column": NUMBERED.iloc[::-1].reset_index(),

@@ -78,3 +78,10 @@ def test_frames_are_matched_by_name():
 def test_bad_input(data, options, message):
     with pytest.raises(jmva.FitError, match=message):
         jmva.distances(*data, **options)
+
+
+def test_knn_shares_the_mahalanobis_metric():
+    fit = jmva.knn(X, np.arange(30) % 2, metric="mahalanobis")
+    want = cdist(Y, X, "mahalanobis", VI=np.linalg.inv(np.cov(X.T)))
+    assert_close(fit.neighbors(Y), (np.sort(want)[:, :5], np.argsort(want)[:, :5]))
+    assert_close(fit.predict_proba(Y)[:, 1], (np.argsort(want)[:, :5] % 2).mean(axis=1))

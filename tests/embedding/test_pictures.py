@@ -52,12 +52,18 @@ def test_shepard():
 
 
 def test_stress_by_dimension():
-    ax = jmva.plot.stress_by_dimension(D, method=jmva.sammon, dimensions=[1, 2])
+    ax = jmva.plot.stress_by_dimension(D, method=jmva.sammon, dimensions=np.arange(1, 3))
     line, plane = ax.lines[0].get_ydata()
     assert line > plane == jmva.sammon(D).stress
-    assert len(jmva.plot.configuration(jmva.sammon(D, n_components=1)).texts) > 10
+    assert len(jmva.plot.configuration(jmva.sammon(D, n_components=1)).texts) == 21
 
 
 def test_the_wrong_result():
     with pytest.raises(jmva.FitError, match="shows a map"):
         jmva.plot.shepard(jmva.minimum_spanning_tree(D))
+
+
+def test_classes_are_matched_by_name():
+    fit, far = jmva.classical_mds(D), D["Athens"] > 3000
+    ax = jmva.plot.configuration(fit, far[::-1], labels=np.False_)
+    assert_close(np.asarray(ax.collections[1].get_offsets()), fit.points[far])

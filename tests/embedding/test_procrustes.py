@@ -46,3 +46,15 @@ def test_gradient_where_singular_values_tie(x64):
 def test_bad_input(points, message):
     with pytest.raises(jmva.FitError, match=message):
         jmva.procrustes(X, points)
+
+
+def test_gradient_with_two_columns_to_spare(x64):
+    solid = default_rng(2).normal(size=(12, 4))
+    assert_gradient(lambda target: jmva.procrustes(target, solid).residual, X)
+
+
+def test_a_default_index_and_weights_are_matched_too():
+    frame, weights = pd.DataFrame(X, columns=["points", "b"]), pd.Series(np.arange(1, 13))
+    assert_close(jmva.procrustes(frame, frame[::-1]).transform(frame), X)
+    want = jmva.procrustes(X, X**2, weights=weights).residual
+    assert_close(jmva.procrustes(frame, X**2, weights=weights[::-1]).residual, want)

@@ -213,3 +213,38 @@ def test_many_objects_with_progress(monkeypatch):
     assert_close(fit.stress, before)
     assert 0 <= before - after < 1e-5 * before
     assert steps[0].n > 50
+
+
+def test_annealing_does_not_fold_a_long_strip_of_local_distances():
+    strip = default_rng(0).uniform(size=(370, 2)) * [6, 1]
+    whole = cdist(strip, strip)
+    near = whole <= np.sort(whole, axis=1)[:, 9:10]
+    assert jmva.metric_mds(np.where(near | near.T, whole, np.nan)).stress < 1e-4
+
+
+@every
+def test_the_value_of_a_pair_with_no_weight_reaches_nothing(mds):
+    weights = 1 - squareform(np.arange(190) == 0) - np.eye(20)
+    ignored = mds(np.where(weights + np.eye(20), D, 1e12), pair_weights=weights)
+    missing = mds(np.where(weights + np.eye(20), D, np.nan))
+    assert_close(ignored.transform(1.5 * D[3:6]), missing.transform(1.5 * D[3:6]), atol=1e-6)
+
+
+@pytest.mark.parametrize("mds", [jmva.sammon, jmva.ordinal_mds])
+def test_objects_stay_in_place_when_some_pairs_are_zero(mds):
+    coarse = (jmva.datasets.eurodist()[0] / 700).round()
+    assert_close(mds(coarse).transform(coarse), mds(coarse).points, atol=1e-6)
+
+
+def test_ordinal_scaling_in_extreme_units():
+    assert_close(jmva.ordinal_mds(D * 1e170).stress, jmva.ordinal_mds(D).stress)
+
+
+def test_float32_tells_small_stresses_apart_and_a_traced_start_is_checked():
+    outlying = np.r_[X[:1] + 1000, X[1:]]
+    starts = jnp.stack([X[:, :2], np.ones((20, 2))])
+    fits = jax.vmap(lambda x: jmva.metric_mds(cdist(outlying, outlying), init=x, n_starts=64))(
+        starts
+    )
+    assert_close(fits.stress[0], jmva.metric_mds(cdist(outlying, outlying)).stress, rtol=2e-3)
+    assert fits.status[1] & jmva.Status.BAD_OPTION

@@ -16,11 +16,14 @@ from jmva.core.summary import number, percent, plural, table
 from jmva.embedding.configuration import Configuration, read_dimensions
 from jmva.embedding.dissimilarities import PADDED, Dissimilarities, read_dissimilarities
 from jmva.numerics import eigen
+from jmva.numerics.implicit import at_root
+from jmva.numerics.optimise import solve_convex
 from jmva.numerics.principal import principal_axes
 from jmva.numerics.strips import InnerProducts
 from jmva.numerics.whiten import rounding
 
 _SUMMARISED = 1000  # objects whose whole spectrum a summary can afford
+_ROUNDED = 1e-6  # of the largest eigenvalue; what float32 or six typed digits can leave
 _COMPLETE = "Classical scaling needs every pair. Use metric_mds, which takes missing ones."
 
 
@@ -47,7 +50,7 @@ class ClassicalMDS(Configuration):
     def transform(self, D_new: Data) -> Array:
         """Place new objects by Gower's formula (1968), from their dissimilarities (m, n).
 
-        The additive constant is added to those that are not 0, so `transform(D)` is `points`.
+        The additive constant is added to those that are not 0, since 0 stands for the same object.
         """
         return self._place(_gower, self._read_new(D_new, "D_new", _COMPLETE))
 
@@ -68,7 +71,7 @@ class ClassicalMDS(Configuration):
         stride = -(-self.n_objects // _SUMMARISED)
         spectrum = np.asarray(self._spectrum(self.dissimilarities[::stride, ::stride]))
         negative, sample = spectrum[spectrum < 0], f" of a sample of {len(spectrum)}" * (stride > 1)
-        if len(negative):
+        if spectrum[-1] < -_ROUNDED * spectrum[0]:
             verdict = (
                 f"The dissimilarities are not Euclidean: {len(negative)} of the {len(spectrum)} "
                 f"eigenvalues{sample} {'is' if len(negative) == 1 else 'are'} negative.\nThe "
@@ -76,7 +79,7 @@ class ClassicalMDS(Configuration):
                 f"{percent(-negative.sum() / abs(spectrum).sum())} of Σ|λ|."
             )
         else:
-            verdict = f"The dissimilarities{sample} are Euclidean: no eigenvalue is negative."
+            verdict = f"The dissimilarities{sample} are Euclidean: no eigenvalue is truly negative."
         if stride == 1:
             shares = map(percent, self._shares(spectrum))
             verdict += "\nGoodness of fit: {} of Σ|λ|, {} of the positive λ.".format(*shares)
@@ -101,7 +104,6 @@ def classical_mds(D: Data, *, n_components: int = 2, add_constant: bool = False)
         D: Dissimilarities: a square matrix, a labelled frame, one triangle, or SciPy's vector.
         n_components: k.
         add_constant: Whether to add the least constant that makes them Euclidean (Cailliez, 1983).
-            It has first derivatives only.
 
     Example:
         >>> jmva.classical_mds([[0, 1, 3], [1, 0, 2], [3, 2, 0]], n_components=1).points.round(3)
@@ -150,10 +152,6 @@ def _cailliez(D: jax.Array, present: Any) -> jax.Array:
     eigenvalues of Cailliez's unsymmetric matrix of order 2n.
     """
 
-    def last_root(v: jax.Array, D: jax.Array) -> jax.Array:
-        linear = v @ D @ v
-        return linear + root(linear**2 + v @ D**2 @ v)
-
     def improve(state: Any) -> Any:
         c, v, _ = state
         B = InnerProducts.of(_raised(fixed, c, present), present)
@@ -163,14 +161,31 @@ def _cailliez(D: jax.Array, present: Any) -> jax.Array:
         axes = principal_axes(-B.matrix() - sizes.sum() * aside, sizes, 1, "auto")[0]
         negative = _without_rounding(axes.values[0], sizes) > 0
         v = jnp.where(negative, axes.vectors[:, 0], v)
-        better = last_root(v, fixed)
+        better = _last_root(v, fixed)
         return better, v, negative & (better > c)
 
     unit = InnerProducts.of(D, present).unit
     fixed = lax.stop_gradient(D / unit)
     start = jnp.zeros((), D.dtype), jnp.zeros_like(present), jnp.asarray(True)
-    # The root is highest at this v, so that holding v still gives the right derivative.
-    return unit * last_root(lax.while_loop(lambda state: state[2], improve, start)[1], D / unit)
+    v = lax.while_loop(lambda state: state[2], improve, start)[1]
+    v = at_root(_at_the_last_root, solve_convex, v, (D / unit, present, v), ())
+    return unit * _last_root(v, D / unit)
+
+
+def _last_root(v: jax.Array, D: jax.Array) -> jax.Array:
+    linear, size = v @ D @ v, v @ v
+    return ratio(linear + root(linear**2 + size * (v @ D**2 @ v)), size)
+
+
+def _at_the_last_root(v: jax.Array, problem: tuple[jax.Array, ...]) -> jax.Array:
+    """Zero where v has the highest last root of all centred vectors, and its length is held."""
+    D, present, solution = problem
+
+    def centred(v: jax.Array) -> jax.Array:
+        return (v - v @ present / present.sum()) * present
+
+    held = solution * ((v - solution) @ solution) + (v - centred(v))
+    return held - jax.grad(lambda v: _last_root(centred(v), D))(v)
 
 
 def _spectrum(data: tuple[Dissimilarities, jax.Array]) -> jax.Array:

@@ -6,7 +6,7 @@ import jax
 import jax.numpy as jnp
 from jax import lax
 
-from jmva.core.arrays import Array
+from jmva.core.arrays import Array, spoil
 from jmva.core.status import Flags, Status, flag
 from jmva.embedding.dissimilarities import Dissimilarities
 from jmva.embedding.search import Found, Plan, classical_start, search
@@ -39,7 +39,9 @@ def minimise(
     """Minimise raw stress, or Sammon's if `relative`, or stress-1 if `primary` is not None."""
     D, W, present = pairs.filled, pairs.weights, jnp.asarray(pairs.present)
     if W is not None:
-        W = W * jnp.where(relative, lax.stop_gradient(D.max()) / sammon_divisor(D), 1)
+        used, sparse = D * (W > 0), 2 * (W > 0).sum() < present.sum() * (present.sum() - 1)
+        plan = plan._replace(n_starts=jnp.maximum(plan.n_starts, sparse * plan.if_sparse))
+        W = W * jnp.where(relative, lax.stop_gradient(used.max()) / sammon_divisor(D, used), 1)
     ranking = None if primary is None else rank(pairs, primary)
     misfit, unit = Misfit.of(D, W, present, ranking)  # type: ignore[arg-type]
 
@@ -57,20 +59,18 @@ def minimise(
     # The size of an ordinal map is arbitrary, so it is given that of the dissimilarities.
     X = _on_principal_axes(X if ranking is None else misfit.rescaled(X), present)
 
-    X, W = X * unit, misfit.weights
-    fitted = None if ranking is None else disparities(X.T, W, ranking)
-    parts = row_sums(X.T, D if fitted is None else fitted, W, unit)[:, 0]
+    W = misfit.weights
+    fitted = None if ranking is None else disparities(X.T, W, ranking) * unit
+    parts = row_sums(X.T * unit, D if fitted is None else fitted, W, unit)[:, 0]
     parts /= misfit.n * (misfit.n - 1 if W is None else 1)
     flags = pairs.check_connected()
     flags |= flag(Status.NO_VARIANCE, ~(unit > 0) & ~flags.report().failed)
-    flags |= flag(Status.BAD_OPTION, (unit > 0) & jnp.isnan(first).any())  # a traced start
+    flags |= flag(Status.BAD_OPTION, (unit > 0) & jnp.isnan(found.value))  # a traced start
     flags |= flag(Status.NOT_CONVERGED, ~found.converged)
     if fitted is not None:
-        counted = (D > 0) & (W is None or W > 0)
-        merged = counted & (fitted < 0.01 * jnp.minimum(D, unit / 10))
-        flags |= flag(Status.COLLAPSED, merged.sum() > 0.05 * counted.sum())
-        fitted += 0 * lax.stop_gradient(pairs.values)  # NaN where a pair is missing
-    return Minimum(X, parts, fitted, found, flags)
+        flags |= flag(Status.COLLAPSED, fixed.is_collapsed(found.points))
+        fitted = fitted if W is None else spoil(fitted, (W == 0) & ~jnp.eye(len(W), dtype=bool))
+    return Minimum(X * unit, parts, fitted, found, flags)
 
 
 def _stationarity(Y: jax.Array, problem: tuple[Misfit, Coordinates, jax.Array]) -> jax.Array:

@@ -102,11 +102,11 @@ def monotone_bounds(
     def curve(extreme: jax.Array) -> jax.Array:
         end = extreme[ranks[last]] * beyond / delta[last]
         heights = jnp.pad(jnp.where(known, extreme[ranks], end), 1).at[-1].set(end)
-        return jnp.where(new > 0, jnp.interp(new, knots, heights), 0)
+        return jnp.interp(new, knots, heights)
 
     fitted = jnp.where(known, fitted, 0)
     low, high = (f(fitted, ranks, len(ranks)) for f in (jax.ops.segment_min, jax.ops.segment_max))
-    return curve(low), curve(high)
+    return curve(low) * (new > 0), curve(high)  # an object may always lie on its own copy
 
 
 def _slope(x: jax.Array, newcomer: Newcomer) -> jax.Array:

@@ -18,10 +18,11 @@ from jmva.core.sample import read_sample
 from jmva.core.status import Status, flag
 from jmva.core.summary import number, percent, plural, table
 from jmva.core.tables import Table, require_aligned
-from jmva.embedding.squares import read_points
+from jmva.embedding.configuration import Configuration
+from jmva.embedding.squares import in_order, read_points
 from jmva.numerics.implicit import at_root
 from jmva.numerics.moments import accumulate
-from jmva.numerics.optimise import solve_convex
+from jmva.numerics.whiten import rounding
 
 
 @pytree
@@ -56,7 +57,9 @@ class Procrustes(Model):
 
     def transform(self, points: Data) -> Array:
         """Apply the same motion to other points."""
-        return boundary.apply(_transform, self, getattr(points, "points", points))
+        return boundary.apply(
+            _transform, self, points.points if isinstance(points, Configuration) else points
+        )
 
     def _shape(self) -> dict[str, Any]:
         return {"n_objects": self.aligned.shape[-2], "n_components": self.aligned.shape[-1]}
@@ -102,8 +105,7 @@ def procrustes(
         if not is_traced(part.values):
             part.require_finite(name)
     both = Table(namespace(goal.values, moving.values).hstack([moving.values, goal.values]))
-    sample = read_sample(both, weights=weights)
-    require_aligned(target, weights, n, n, "target", "weights")
+    sample = read_sample(both, weights=in_order(weights, objects, "weights"))
     try:
         fit = boundary.fit(_procrustes, sample, k=k, scale=options.switch("scale", scale))
     except FitError as error:
@@ -141,9 +143,17 @@ def _procrustes(rows: Rows, k: int, scale: bool) -> Procrustes:
 def _nearest_orthogonal(M: jax.Array) -> jax.Array:
     """The orthogonal R that maximises tr R'M. The derivative of `svd` would be NaN at ties."""
     M = ratio(M, lax.stop_gradient(abs(M).max()))
-    U, _, Vt = jnp.linalg.svd(jnp.nan_to_num(lax.stop_gradient(M)))
+    U, values, Vt = jnp.linalg.svd(jnp.nan_to_num(lax.stop_gradient(M)))
     R = U @ Vt
-    return R @ _cayley(at_root(_torque, solve_convex, jnp.zeros_like(M), R.T @ M, ()))
+    return R @ _cayley(at_root(_torque, _solve, jnp.zeros_like(M), R.T @ M, (values, Vt)))
+
+
+def _solve(_: Any, b: jax.Array, hint: tuple[jax.Array, jax.Array]) -> jax.Array:
+    """A turn between two singular vectors has the mean of their values as its curvature."""
+    values, Vt = hint
+    curvatures = (values[:, None] + values[None, :]) / 2
+    curvatures *= curvatures > rounding(b.dtype) * values[0]  # such a turn moves nothing
+    return (b + b.T) / 2 + Vt.T @ ratio(Vt @ (b - b.T) @ Vt.T / 2, curvatures) @ Vt
 
 
 def _cayley(A: jax.Array) -> jax.Array:

@@ -29,7 +29,7 @@ from jmva.embedding.dissimilarities import PADDED, Dissimilarities, read_dissimi
 from jmva.embedding.minimum import minimise
 from jmva.embedding.placement import monotone_bounds, place
 from jmva.embedding.search import ROUGH, Plan
-from jmva.embedding.stress import read_configuration, read_ties
+from jmva.embedding.stress import read_configuration, read_ties, sammon_divisor
 
 _METHODS = {
     "metric": ("Metric scaling", "Stress √(Σ(d - δ)² / Σδ²)"),
@@ -129,7 +129,8 @@ def metric_mds(
         pair_weights: A weight for each pair, laid out like `D`. Weight 0 leaves a pair out.
         init: A start, shape (n, k), or a fitted map. By default it is the classical solution.
         n_starts: How many starts to try, of which the later ones are random. By default there are
-            128 for up to 45 objects, falling to 1 from 363, and 1 if `init` is given.
+            128 for up to 45 objects, falling to 1 from 363, but 4 or more if most pairs are missing;
+            and 1 if `init` is given.
         optimizer: Any Optax optimiser, in place of L-BFGS. It sees coordinates of about size 1, in
             which `optax.sgd(1.0)` is SMACOF.
         max_steps: The most steps from each start.
@@ -223,6 +224,7 @@ def _fit(
     k = read_dimensions(n_components, n)
     if kind == "sammon" and pairs.weights is None:
         pairs = dataclasses.replace(pairs, weights=1 - np.eye(n))
+    if_sparse = 4 if n_starts is None and init is None else 0
     if n_starts is None:
         n_starts = 1 if init is not None else min(128, max(1, 64**3 // n**2))
     n_starts = options.integer("n_starts", n_starts)
@@ -241,6 +243,7 @@ def _fit(
             optimizer=optimizer,
             closure=closure,
             n_starts=np.array(n_starts, np.int32),
+            if_sparse=np.array(if_sparse, np.int32),
             max_steps=np.array(options.integer("max_steps", max_steps), np.int32),
             tolerance=options.number("tolerance", tolerance, most=1),
             key=key,
@@ -298,8 +301,9 @@ def _transform(data: tuple[MDS, jax.Array, jax.Array]) -> jax.Array:
     low = high = new = jnp.where(jnp.isnan(new), 0, new)
     stretch = jnp.ones_like(fit.stress)
     if fit.kind == "sammon":
-        weights /= jnp.maximum(new, 1e-9 * abs(points).max())
+        weights /= sammon_divisor(new, jnp.nan_to_num(D))
     if fit.monotone is not None:
-        low, high = monotone_bounds(new, D, jnp.asarray(fit.monotone))
+        fitted = jnp.asarray(fit.monotone)
+        low, high = monotone_bounds(new, D + 0 * fitted, fitted)  # without pairs of weight 0
         stretch /= 1 - fit.stress**2
     return place(points, low, high, weights, stretch)

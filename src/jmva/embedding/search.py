@@ -23,6 +23,7 @@ _WIDEST = 0.5  # blur, as a share of the typical dissimilarity
 _NARROWED = 1000  # objects from which annealing, which needs few digits, runs in float32
 _SAME = 3e-4  # relative; starts whose misfits differ by less have reached the same minimum
 
+_NOTHING = 1e-11  # a misfit, for each object, that counts as an exact fit
 _ENOUGH_TO_COMPARE = 1e-7  # a tolerance for the starts, of which only the best is polished
 
 ROUGH = 1e-6
@@ -33,11 +34,13 @@ class Plan(NamedTuple):
     """How hard to search.
 
     Attributes:
+        if_sparse: The least number of starts if most pairs are missing.
         tolerance: A descent ends when a SMACOF step would gain less than this share of the misfit.
         ticket: For showing progress, or None.
     """
 
     n_starts: jax.Array
+    if_sparse: jax.Array
     max_steps: jax.Array
     tolerance: jax.Array
     key: jax.Array
@@ -107,7 +110,7 @@ def search(
 
     def attempt(state: tuple[Found, jax.Array]) -> tuple[Found, jax.Array]:
         best, _ = state
-        exact = best.value < 1e-3 * eps**0.5 * n  # no other start could do better
+        exact = best.value < _NOTHING * n  # no other start could do better
         polish = (best.tried == plan.n_starts) | exact
         X, blur = begin(best.tried)
         X, blur = jnp.where(polish, best.points, X), blur * ~polish
@@ -118,11 +121,14 @@ def search(
         end = descend(
             evaluate, start, optimizer, lambda at, _: steep(at, tolerance), plan.max_steps, patience
         ).end
-        margin = _SAME * end.value + 64 * eps * n
-        same = abs(end.value - best.value) <= margin
-        better = polish | (end.value < best.value - margin / 30) | (best.tried == 0)
+        X = basis.points(end.x)
+        # Of two exact fits, one that has not collapsed is the better.
+        value = misfit.value(X) + 4 * _NOTHING * n * misfit.is_collapsed(X)
+        margin = _SAME * value + _NOTHING * n
+        same = abs(value - best.value) <= margin
+        better = polish | (value < best.value - margin / 30) | (best.tried == 0)
         converged = ~steep(end, jnp.maximum(plan.tolerance, max(ROUGH, 64 * eps)))
-        new = basis.points(end.x), end.value, converged
+        new = X, value, converged
         reached = jnp.where(same, best.reached + 1, jnp.where(better, 1, best.reached))
         counts = best.tried + ~polish, jnp.where(polish, best.reached, reached)
         return Found._make((*optax.tree.where(better, new, best[:3]), *counts)), last

@@ -43,10 +43,13 @@ def read_pairs(data: Data, name: str, objects: Objects = None) -> Table:
     values = _require_square(values, name)
     if _are_default(columns) and rows is not None:
         if sorted(_texts(rows)) == sorted(_texts(columns)):
-            values = values[positions(rows, columns, name)]
+            ordered = values[positions(rows, columns, name)]
+            # Numbers in an index may name the rows of a shuffled frame, or just the objects.
+            shuffled = not (abs(ordered.diagonal()) > abs(values.diagonal())).any()
+            values, columns = (ordered, columns) if shuffled else (values, rows)
         else:
             columns = rows
-    if objects is None or _texts(objects) == _texts(columns) or _are_unnamed(columns, objects):
+    if objects is None or not _need_matching(columns, objects):
         return Table(values, columns)
     order = positions(columns, objects, name)
     return Table(values[np.ix_(order, order)], objects)
@@ -59,11 +62,17 @@ def read_points(points: Data, name: str, objects: Objects = None) -> tuple[Table
     else:
         frame, rows = _split_names(points) if is_into_dataframe(points) else (points, None)
         table = read_table(frame, name)
-    if objects is None or rows is None or _texts(rows) == _texts(objects):
-        return table, rows
-    if _are_unnamed(rows, objects) or _are_unnamed(objects, rows):
+        rows = rows or (tuple(points.index) if is_pandas_dataframe(points) else None)
+    if objects is None or rows is None or not _need_matching(rows, objects):
         return table, rows
     return Table(table.values[positions(rows, objects, name)], table.columns), objects
+
+
+def in_order(values: Data, objects: Objects, name: str) -> Data:
+    """A value for each object. Those of a pandas series are put in the order of their names."""
+    if objects is None or not is_pandas_series(values) or not _need_matching(values.index, objects):
+        return values
+    return values.iloc[positions(list(values.index), objects, name)]
 
 
 def read_across(data: Data, name: str, objects: Objects, n: int) -> Array:
@@ -73,9 +82,7 @@ def read_across(data: Data, name: str, objects: Objects, n: int) -> Array:
     if is_into_dataframe(data):
         frame = _split_names(data)[0]
         columns = nw.from_native(frame, eager_only=True).columns
-        if objects is not None and not any(
-            map(_are_unnamed, (columns, objects), (objects, columns))
-        ):
+        if objects is not None and _need_matching(columns, objects):
             columns = [columns[j] for j in positions(columns, objects, name)]
         values = read_table(frame, name, tuple(columns)).values
     else:
@@ -185,6 +192,12 @@ def _texts(names: Any) -> list[str]:
 def _are_default(names: Any) -> bool:
     """Whether pandas or polars made these names up."""
     return all(name in (j, f"column_{j}") for j, name in enumerate(names))
+
+
+def _need_matching(names: Any, others: Any) -> bool:
+    if _texts(names) == _texts(others):
+        return False
+    return not (_are_unnamed(names, others) or _are_unnamed(others, names))
 
 
 def _are_unnamed(names: Any, others: Any) -> bool:

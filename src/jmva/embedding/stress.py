@@ -67,13 +67,12 @@ def read_configuration(points: Data, name: str, pairs: Dissimilarities) -> Array
     return pad(X) if pairs.on_host else X
 
 
-def sammon_divisor(D: jax.Array) -> jax.Array:
-    """δ, kept away from 0: duplicates pull on each other as hard as the closest distinct pair."""
-    top = lax.stop_gradient(D.max())
-    distinct = 1e-12 * top < D
-    least = jnp.min(D, where=distinct, initial=jnp.inf)
+def sammon_divisor(D: jax.Array, among: jax.Array) -> jax.Array:
+    """δ, kept away from 0: duplicates pull as hard as the closest distinct pair `among` does."""
+    top = lax.stop_gradient(among.max())
+    least = jnp.min(among, where=among > 1e-12 * top, initial=jnp.inf)
     # Much heavier weights would drown the others in their rounding.
-    return jnp.maximum(jnp.where(distinct, D, least), top * jnp.finfo(D.dtype).eps ** 0.6)
+    return jnp.maximum(jnp.where(D > 1e-12 * top, D, least), top * jnp.finfo(D.dtype).eps ** 0.6)
 
 
 def rank(pairs: Dissimilarities, primary: Array) -> Ranking:
@@ -103,7 +102,7 @@ def _stress(data: tuple[jax.Array, Dissimilarities], kind: str, primary: Array) 
     X, pairs = data
     X, D, W = X.T * 1.0, pairs.filled, pairs.weights
     if kind == "sammon":
-        W = (1 if W is None else W) / sammon_divisor(D)
+        W = (1 if W is None else W) / sammon_divisor(D, D if W is None else D * (W > 0))
     if kind == "ordinal":
         D = disparities(X, W, rank(pairs, primary))
     unit = InnerProducts.of(D, pairs.present).unit

@@ -12,7 +12,7 @@ import jax.numpy as jnp
 from jax import lax
 from jax.scipy.linalg import solve_triangular
 
-from jmva.core.arrays import pytree
+from jmva.core.arrays import pytree, ratio, root
 from jmva.numerics.isotonic import Ranking
 from jmva.numerics.strips import Cut, InnerProducts, by_strips, squared_distances
 from jmva.numerics.whiten import rounding
@@ -92,6 +92,26 @@ class Misfit:
 
         XV, XB = self.stretch(X), best.gain * _times_laplacian(X, ratios)
         return self.n / 4 + jnp.vdot(X, XV / 2 - XB), XV - XB
+
+    def value(self, X: jax.Array) -> jax.Array:
+        """The value from its own squares, which unlike De Leeuw's is accurate near 0."""
+        best = self.at(X)
+
+        def squares(cut: Cut) -> jax.Array:
+            w = 1 / (self.n - 1) if self.weights is None else cut(self.weights)
+            gaps = w * root(squared_distances(X, cut)) - best.gain * cut(best.pulls)
+            return ratio(gaps**2, w).sum(axis=1)
+
+        return by_strips(squares, X.shape[1]).sum() / 4
+
+    def is_collapsed(self, X: jax.Array) -> Any:
+        """Whether an ordinal map has put over 5% of the distinct pairs at almost no distance."""
+        if self.ranking is None:
+            return jnp.asarray(False)
+        w = 1 / (self.n - 1) if self.weights is None else self.ranking.listed(self.weights)
+        delta = ratio(self.gain * self.ranking.listed(self.pulls), w)
+        merged = self.ranking.distances(X) < 0.01 * jnp.minimum(delta, 0.1)
+        return merged.sum() > 0.05 * (delta > 0).sum()
 
     def stretch(self, X: jax.Array) -> jax.Array:
         """XV, where V is the Laplacian of the weights, so that tr XVX' = Σ w d²."""

@@ -83,7 +83,7 @@ def label_points(
         text.remove()
         tip, outward = ax.transData.transform(points[j]), np.arctan2(*points[j][::-1])
         places = []
-        for gap in range(2, 150, 6) if arrows else range(3, 28, 6):
+        for gap in range(2, 150, 6) if arrows else range(3, 64 if len(points) <= 30 else 28, 6):
             for angle in outward + turns:
                 heading = np.array([np.cos(angle), np.sin(angle)])
                 centre = tip + gap * pixels * heading + size / 2 * np.clip(2 * heading, -1, 1)

@@ -12,7 +12,7 @@ from jmva.core.errors import FitError
 from jmva.core.labels import read_labels
 from jmva.core.tables import require_aligned
 from jmva.embedding.scaling import metric_mds
-from jmva.embedding.squares import read_pairs
+from jmva.embedding.squares import in_order, read_pairs
 from jmva.embedding.tree import minimum_spanning_tree
 from jmva.plot.canvas import axes_or_new, having, label_points, read_axes, scatter
 
@@ -46,10 +46,13 @@ def configuration(
     if len(axes) == 1:
         points, axes = np.c_[points, np.zeros(n)], (*axes, "")
     shown = read_axes(components, axes)
-    points, classes = points[:, shown], None if y is None else read_labels(y)
+    points, classes = (
+        points[:, shown],
+        None if y is None else read_labels(in_order(y, fit.columns, "y")),
+    )
     if classes is not None:
         require_aligned(None, None, n, len(classes), "The map")
-    if labels is None or isinstance(labels, bool):
+    if labels is None or isinstance(labels, bool | np.bool_):
         labels = (fit.columns or range(n)) if (n <= _NAMED if labels is None else labels) else ()
     names = list(map(str, labels))
     if len(names) not in (0, n):
@@ -62,6 +65,8 @@ def configuration(
     scatter(ax, points, classes, alpha=0.9)
     ax.set(xlabel=axes[shown[0]], ylabel=axes[shown[1]])
     ax.set_aspect("equal", adjustable="datalim")
+    if fit.n_components == 1:
+        ax.set_yticks([])
     if names:
         ax.margins(0.12)
         label_points(ax, points, names, fontsize=9 if n <= 30 else 7)
@@ -112,7 +117,9 @@ def stress_by_dimension(
         dimensions: By default 1 to 5. Each compiles a program of its own.
         ax: Where to draw.
     """
-    ks = list(dimensions or range(1, min(6, len(read_pairs(D, "D").values))))
+    ks = list(
+        range(1, min(6, len(read_pairs(D, "D").values))) if dimensions is None else dimensions
+    )
     fits = [having(method(D, n_components=k), "stress", "a fit that has a stress") for k in ks]
     ax = axes_or_new(ax)
     ax.plot(ks, [float(fit.stress) for fit in fits], "o-", label=fits[0].kind, clip_on=False)
