@@ -60,9 +60,9 @@ def test_95_per_cent_intervals_cover_a_mean_and_a_correlation():
 
     def covers(key):
         data, resamples = jax.random.split(key)
-        result = jmva.bootstrap(both, population.sample(200, key=data), method="bca", key=resamples)
-        ends = jnp.array([result.interval(method=m) for m in ("percentile", "bca")])
-        return (ends[:, 0] < np.array([[1, 0.5]])) & (np.array([[1, 0.5]]) < ends[:, 1])
+        result = jmva.bootstrap(both, population.sample(200, key=data), n_resamples=399, key=resamples)
+        low, high = result.interval()
+        return (low < np.array([1, 0.5])) & (np.array([1, 0.5]) < high)
 
     coverage = jmva.simulate(covers, runs=1000).mean
     assert ((coverage >= 0.92) & (coverage <= 0.97)).all()

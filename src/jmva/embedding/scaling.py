@@ -301,7 +301,7 @@ def _transform(data: tuple[MDS, jax.Array, jax.Array]) -> jax.Array:
     low = high = new = jnp.where(jnp.isnan(new), 0, new)
     stretch = jnp.ones_like(fit.stress)
     if fit.kind == "sammon":
-        weights /= sammon_divisor(new, jnp.nan_to_num(D))
+        weights /= sammon_divisor(new, jnp.minimum(jnp.nan_to_num(D), 4 * abs(points).max()))
     if fit.monotone is not None:
         fitted = jnp.asarray(fit.monotone)
         low, high = monotone_bounds(new, D + 0 * fitted, fitted)  # without pairs of weight 0

@@ -21,7 +21,6 @@ Problem = Callable[[jax.Array], tuple[jax.Array, jax.Array]]
 """A pytree that maps a vector x to f(x) and the vector c(x)."""
 
 _ROUNDS = 60
-_FAR = 1e15  # times the size of the start; a descent that gets there has run away
 _RETRIES = 4  # each with a stiffer penalty, before running away means that there is no bound
 
 
@@ -84,6 +83,7 @@ def minimise(
 
 def _search(problem: Problem, x0: jax.Array, optimizer: Any, max_steps: Any) -> _Round:
     eps, unit = jnp.finfo(x0.dtype).eps, jnp.where(x0.any(), abs(x0).max(), 1)
+    far = min(1e15, float(jnp.finfo(x0.dtype).max) ** 0.25) * unit  # a descent here has run away
 
     def advance(last: _Round) -> _Round:
         x, gauge = last.x, _gauge(problem, last.x, unit)
@@ -113,9 +113,9 @@ def _search(problem: Problem, x0: jax.Array, optimizer: Any, max_steps: Any) -> 
         done |= _is_hopeless(stiffness, gauge)
 
         budget = jnp.where(done, 0, max_steps - last.steps)
-        end, steps = _descend(augmented, jnp.where(done, x, lower), optimizer, budget, _FAR * unit)
+        end, steps = _descend(augmented, jnp.where(done, x, lower), optimizer, budget, far)
         escaped = (
-            (endless & ~stationary) | ~(abs(end.x).max() < _FAR * unit) | (end.value == -jnp.inf)
+            (endless & ~stationary) | ~(abs(end.x).max() < far) | (end.value == -jnp.inf)
         )
         escapes = last.escapes + escaped
         return _Round(
@@ -163,9 +163,9 @@ def _look_around(
     fall. Looking for that needs no threshold on the curvature, and also finds the way from x³.
     """
     bent = curvature.least_curved(curvature.hessian_at(function, x), x)
-    lines = jnp.stack([bent / abs(bent / gauge.scale).max(), gauge.scale * curvature.irregular(x)])
-    lines = jnp.nan_to_num(jnp.concatenate([lines, -lines]))
-    near = 10.0 ** jnp.arange(-7, 0, dtype=x.dtype)
+    lines = jnp.stack([bent * gauge.scale.max(), gauge.scale * curvature.irregular(x)])
+    lines = jnp.concatenate([lines, -lines])
+    near = 10.0 ** jnp.arange(-7, 0, dtype=x.dtype) * 3
     moves = jnp.concatenate(
         [lines[:, None] * near[None, :, None], ((x - before)[None] / near[::-1, None] ** 2)[None]]
     )

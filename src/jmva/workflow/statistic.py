@@ -113,9 +113,11 @@ class Statistic:
         self, checked: Any, draw: Draw, plan: Any, count: int, unit: str, batch_size: int | None
     ) -> Replicates | None:
         for data in self._traceable_forms():
-            like = jax.eval_shape(functools.partial(_gather, draw), data, plan, np.int32(0))
+            precision = Precision.of(data, plan)
+            with precision.scope():
+                like = jax.eval_shape(functools.partial(_gather, draw), data, plan, np.int32(0))
             try:
-                precision, staged = stage_in(Precision.of(data, plan), checked, *like)
+                precision, staged = stage_in(precision, checked, *like)
             except Exception:  # NumPy's or pandas' own; if merely wrong, it has failed already
                 continue
             if not staged.reads_its_arguments:
