@@ -141,7 +141,7 @@ def _check_rows(fit: Discriminant, rows: Rows, singular: jax.Array) -> Flags:
         return weighted.sum(axis=1), weighted @ block.X, block.w @ abs(block.X)
 
     counts, sums, sizes = rows.sum(totals)
-    allowed = 1e-3 * sizes / counts.sum() + 4 * rows.resolution * abs(fit.origin.value)
+    allowed = 1e-3 * sizes / counts.sum() + 4 * rows.resolution * jnp.abs(fit.origin.value)
     moved = (abs(sums - counts[:, None] * fit.offsets) > jnp.outer(counts, allowed)).any()
     return (
         flag(Status.NOT_FINITE, ~jnp.isfinite(sizes))

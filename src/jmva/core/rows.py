@@ -49,7 +49,7 @@ class Point:
 
     def plus(self, other: "Point") -> "Point":
         """A sum that keeps the digits of the smaller point, however large the other is."""
-        larger = abs(self.high) >= abs(other.high)
+        larger = jnp.abs(self.high) >= jnp.abs(other.high)
         big, small = (
             jnp.where(larger, self.high, other.high),
             jnp.where(larger, other.high, self.high),

@@ -43,7 +43,7 @@ def whiten(S: Array, grain: Array) -> Whitener:
     C = jnp.where(identity == 1, 1, S / scale[:, None] / scale[None, :])
 
     def inverse_factor(C: jax.Array) -> jax.Array:
-        return solve_triangular(jnp.linalg.cholesky(C), identity, lower=True)
+        return _invert_lower(jnp.linalg.cholesky(C))
 
     # Row j is the residual of column j on those before it, scaled to unit variance.
     A = inverse_factor(C)
@@ -58,3 +58,15 @@ def whiten(S: Array, grain: Array) -> Whitener:
     collinear = redo_if(jnp.isnan(noise).any(), locate, noise >= 1)
     A = A / scale[None, :]
     return Whitener(A, -2 * jnp.log(A.diagonal()).sum(), constant, collinear)
+
+
+def _invert_lower(L: jax.Array) -> jax.Array:
+    identity = jnp.eye(len(L), dtype=L.dtype)
+    if jax.__version_info__ >= (0, 11) or len(L) > 32:
+        return solve_triangular(L, identity, lower=True)
+
+    # On JAX 0.10's CPU backend, two large batches of triangular solves can deadlock.
+    def substitute(j: jax.Array, A: jax.Array) -> jax.Array:
+        return A.at[j].set((identity[j] - L[j] @ A) / L[j, j])
+
+    return lax.fori_loop(0, len(L), substitute, jnp.zeros_like(L))

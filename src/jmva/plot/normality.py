@@ -122,10 +122,10 @@ def bivariate_boxplot(X: Data, *, columns: Any = None, ax: Axes | None = None) -
     distances = fit.squared_mahalanobis(Z)
     hinge = np.median(distances)
     outside = distances > _FENCE * hinge
-    fence = distances[~outside].max()
+    fence = float(distances[~outside].max())
     ax = axes_or_new(ax)
     scatter(ax, Z[~outside], None, alpha=0.7)
-    ax.scatter(*Z[outside].T, marker="x", color="C3", s=24)
+    ax.scatter(Z[outside, 0], Z[outside, 1], marker="x", color="C3", s=24)
     ax.plot(*_outline(fit, hinge).T, color="0.2")
     ax.plot(*_outline(fit, fence).T, "--", color="0.2", linewidth=1)
     for j, slope in enumerate(fit.covariance):

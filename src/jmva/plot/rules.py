@@ -46,7 +46,9 @@ def discriminants(fit: Any, X: Data, y: Data, *, new: Data = None, ax: Axes | No
         places = np.asarray(fit.transform(new))
         places = np.c_[places, np.full(len(places), 0.04 * ax.get_ylim()[1])][:, :2]
         colours = [colour(k) for k in np.asarray(fit.predict_index(new))]
-        ax.scatter(*places.T, marker="*", s=220, c=colours, edgecolors="black", zorder=3)
+        ax.scatter(
+            places[:, 0], places[:, 1], marker="*", s=220, c=colours, edgecolors="black", zorder=3
+        )
         for row, place in enumerate(places[:20]):
             ax.annotate(f"new {row}", tuple(place), (6, 6), textcoords="offset points")
     return ax

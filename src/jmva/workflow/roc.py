@@ -156,7 +156,7 @@ def roc(
 
 
 def _read_scores(score: Data) -> Array:
-    values = read_table(score, "score").values
+    values: Any = read_table(score, "score").values
     if values.shape[1] != 1:
         raise FitError(
             f"score has {values.shape[1]} columns, but must have one number for each row. Of "
