@@ -10,7 +10,7 @@ from jmva.core.arrays import Array, namespace, pytree, root
 from jmva.core.result import Result
 from jmva.core.status import Report
 from jmva.core.summary import table
-from jmva.descriptive.spectral import spectrum_of
+from jmva.numerics import eigen
 
 
 @pytree
@@ -50,11 +50,11 @@ class Ellipsoid(Result):
 
 def ellipsoid_of(center: Array, S: jax.Array, bound: Array, level: Array, of: Report) -> Ellipsoid:
     """The x with (x - center)'S⁻¹(x - center) ≤ bound, inside a kernel."""
-    spectrum = spectrum_of(S)
+    values, E = eigen.leading(S, eigen.decompose(S), len(S), S.diagonal())
     return Ellipsoid(
         center=center,
-        axes=spectrum.vectors,
-        radii=root(bound * spectrum.values),
+        axes=E * eigen.signs(E),
+        radii=root(bound * values),
         level=level,
         report=of,
     )
