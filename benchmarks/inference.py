@@ -43,6 +43,16 @@ def two_samples(X, y):
     )
 
 
+def two_samples_by_pingouin(X, y):
+    A, B = X[::2].copy(), X[1::2].copy()
+    return race(
+        X,
+        "p",
+        lambda: jmva.hotelling(A, B).p_value,
+        lambda: pingouin.multivariate_ttest(A, B)["pval"].iloc[0],
+    )
+
+
 def paired(X, y):
     A, B = X[::2].copy(), X[1::2].copy()
     return race(
@@ -264,27 +274,28 @@ def roc(X, y):
     )
 
 
-SMALL, SMALL_BINARY = (150, 4, 3), (150, 4, 2)
+SMALL, SMALL_BINARY, SMALL_GROUPED = (150, 4, 1), (150, 4, 2), (150, 4, 3)
 
 # name: (how to set the race up, and the rows, columns and classes of each input)
 _RACES = {
     "Hotelling, one sample": (one_sample, SMALL, (200_000, 100, 1)),
     "Hotelling, two samples": (two_samples, SMALL, (200_000, 100, 1)),
+    "Hotelling, two samples, beside pingouin": (two_samples_by_pingouin, SMALL),
     "Hotelling, paired": (paired, SMALL, (200_000, 50, 1)),
     "Hotelling and its intervals": (intervals, SMALL, (200_000, 100, 1)),
-    "MANOVA": (manova, SMALL, (200_000, 50, 10)),
-    "Box's M": (box_m, SMALL, (200_000, 50, 10)),
+    "MANOVA": (manova, SMALL_GROUPED, (200_000, 50, 10)),
+    "Box's M": (box_m, SMALL_GROUPED, (200_000, 50, 10)),
     "Mardia": (mardia, SMALL, (100_000, 30, 1)),
     "normal and its density": (normal, SMALL, (200_000, 100, 1)),
     "Normal.log_density": (density, SMALL, (200_000, 100, 1)),
     "Normal.sample": (sample, SMALL, (200_000, 50, 1)),
     "Normal.conditional": (conditional, SMALL, (2000, 500, 1)),
     "Normal.ellipsoid": (ellipsoid, SMALL, (2000, 500, 1)),
-    "ml_rule and predict": (ml_rule, SMALL, (200_000, 30, 5)),
-    "LDA error rates": (error_rates, SMALL_BINARY, SMALL, (5000, 50, 6)),
-    "leave-one-out LDA": (partial(leave_one_out, jmva.lda, LDA), SMALL, (1000, 20, 3)),
-    "leave-one-out QDA": (partial(leave_one_out, jmva.qda, QDA), SMALL, (1000, 20, 3)),
-    "leave-one-out 5-NN": (neighbours, SMALL, (20_000, 32, 5)),
+    "ml_rule and predict": (ml_rule, SMALL_GROUPED, (200_000, 30, 5)),
+    "LDA error rates": (error_rates, SMALL_BINARY, SMALL_GROUPED, (5000, 50, 6)),
+    "leave-one-out LDA": (partial(leave_one_out, jmva.lda, LDA), SMALL_GROUPED, (1000, 20, 3)),
+    "leave-one-out QDA": (partial(leave_one_out, jmva.qda, QDA), SMALL_GROUPED, (1000, 20, 3)),
+    "leave-one-out 5-NN": (neighbours, SMALL_GROUPED, (20_000, 32, 5)),
     "logistic and Wald": (wald, SMALL_BINARY, (200_000, 50, 2), (20_000, 20, 5)),
     "two logistic fits and their likelihood ratio": (
         likelihood_ratio,

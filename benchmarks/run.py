@@ -1,4 +1,4 @@
-"""Time jmva beside scikit-learn, and print a Markdown table.
+"""Time jmva beside its peers, and print a Markdown table.
 
     python benchmarks/run.py [PATTERN]
 

@@ -102,7 +102,7 @@ def ml_rule(populations: Any, *, priors: Data = None) -> MLRule:
     Example:
         >>> rule = jmva.ml_rule({"low": jmva.Normal(2, 4), "high": jmva.Normal(5, 1)})
         >>> rule.predict([3, 5, 9]).tolist(), rule.cut_points().round(3).tolist()
-        (['low', 'high', 'low'], [3.581, 8.419])
+        (['low', 'high', 'low'], [3.582, 8.418])
     """
     normals, classes = read_populations(populations)
     if len(normals) < 2:

@@ -76,25 +76,29 @@ def accumulate(rows: Rows, form: Form) -> Sums:
     origin = rows.anchor()
     rows, (n, p), K = rows - origin, rows.shape, rows.n_classes
     sort = form == "by_class" and K > 1 and n * K * p * p > _SORT_ABOVE
+    mixed = K > 1 and not sort
 
     def add(scatter: jax.Array, block: Block) -> tuple[jax.Array, tuple[jax.Array, ...]]:
-        members = jax.nn.one_hot(block.y, K, dtype=rows.dtype, axis=0)
+        members = jax.nn.one_hot(block.y * mixed, K if mixed else 1, dtype=rows.dtype, axis=0)
         weighted = members * block.w[None, :]
         # Any pivot near the mean will do, and a few rows give one without a pass over the block.
         stride = 16 if K == 1 and len(block.w) > 1024 else 1
         some = weighted[:, ::stride]
         pivots = lax.stop_gradient(ratio(some @ block.X[::stride], some.sum(axis=1, keepdims=True)))
-        D = block.X - (pivots if K == 1 else pivots[block.y])
+        D = block.X - (pivots[block.y] if mixed else pivots)
         if form == "diagonal":
             return scatter + block.w @ D**2, (weighted.sum(axis=1), weighted @ D, pivots)
         left, right = gram_factors(D, block.w, rows.unweighted)
+        totals = weighted.sum(axis=1), (left @ members.T).T, pivots
         if sort:
-            scatter = scatter.at[block.y[0]].add(left @ right)
-        elif form == "pooled" or K == 1:
+            k = block.y[0]
+            placed = (jnp.zeros((K, *x.shape[1:]), x.dtype).at[k].set(x[0]) for x in totals)
+            return scatter.at[k].add(left @ right), tuple(placed)
+        if form == "pooled" or K == 1:
             scatter += (left @ right).reshape(scatter.shape)
         else:
             scatter += (members[:, None, :] * left[None]) @ right
-        return scatter, (weighted.sum(axis=1), (left @ members.T).T, pivots)
+        return scatter, totals
 
     empty = jnp.zeros({"diagonal": (p,), "pooled": (p, p), "by_class": (K, p, p)}[form], rows.dtype)
     scan = rows.scan_classes if sort else rows.scan

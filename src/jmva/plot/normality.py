@@ -106,7 +106,7 @@ def ellipses(
 
 
 def bivariate_boxplot(X: Data, *, columns: Any = None, ax: Axes | None = None) -> Axes:
-    """Draw the elliptical boxplot of Goldberg and Iglewicz (1992), from biweight estimates.
+    """Draw an elliptical boxplot, after Goldberg and Iglewicz, from biweight estimates.
 
     The solid hinge holds half of the rows. The dashed fence passes through the farthest row whose
     D² is within 7 times the median; those beyond it are numbered, counting from 0. The lines are

@@ -10,6 +10,7 @@ from jmva.core.arrays import Array, Data, is_traced, namespace, pytree, ratio, r
 from jmva.core.errors import FitError, listing
 from jmva.core.labels import Labels, read_labels
 from jmva.core.names import Names
+from jmva.core.precision import Precision
 from jmva.core.result import Result
 from jmva.core.sample import are_shares
 from jmva.core.status import Report, Status
@@ -110,39 +111,24 @@ def roc(
         raise FitError(f"Say which class is positive=, of {listing(truth.classes.labels)}.")
     k = truth.n_classes - 1 if positive is None else truth.classes.index(positive, "positive")
 
-    # NumPy sorts host scores: twenty times as fast as XLA, and before any narrowing can tie them.
-    xp, n = namespace(values, *[x for x in (truth.indices, w) if is_traced(x)]), len(values)
-    dtype = (
-        np.dtype(float)
-        if xp is np
-        else jnp.result_type(values if namespace(values) is jnp else float, "f4")
-    )
-    order = values.argsort()[::-1]
-    ranked, w = values[order], xp.ones(n, dtype) if w is None else xp.asarray(w, dtype)[order]
-    hit = xp.asarray(truth.indices == k)[order]
-    true, false = xp.cumsum(w * hit), xp.cumsum(w * ~hit)
-
-    # A point for the last of each run of tied scores, if the run has any weight.
-    last = xp.append(ranked[1:] != ranked[:-1], True)
-    ends = _true_positions(last)
-    if weights is not None:
-        seen = xp.cumsum(w > 0)[ends]
-        ends = ends[_true_positions(xp.diff(seen, prepend=0) > 0)]
+    xp = namespace(values, *(x for x in (truth.indices, w) if is_traced(x)))
+    dtype = Precision.of(values, truth, w).dtype
+    w = None if w is None else xp.asarray(w, dtype)
+    thresholds, false, true = _totals(values, xp.asarray(truth.indices == k), w, dtype)
     counts = xp.stack([false[-1], true[-1]])
-    fpr, tpr = (xp.append(0, ratio(part[ends], part[-1])) for part in (false, true))
-    thresholds = xp.append(np.inf, xp.asarray(ranked, dtype)[ends])
+    fpr, tpr = (xp.append(0, ratio(part, part[-1])) for part in (false, true))
 
     report = Report.of(Status.ONE_CLASS, (counts == 0).any())
-    if is_traced(true):
+    if traced := is_traced(true):
         report |= Report.of(Status.NOT_FINITE, xp.isnan(values).any())
         report |= Report.of(Status.BAD_LABEL, (truth.indices < 0).any())
+    if w is not None:
         report |= Report.of(Status.BAD_WEIGHT, ~(xp.isfinite(w) & (w >= 0)).all())
-    if weights is not None:
         report |= Report.of(Status.WEIGHTS_NOT_COUNTS, are_shares(w))
     auc, variance = _area(fpr, tpr, counts)
-    size = None if xp is np or is_traced(true) else 2 + int(ends.argmax())
+    size = None if xp is np or traced else 2 + int(thresholds.argmin())
     curve = ROC(
-        thresholds=thresholds[:size],
+        thresholds=xp.append(np.inf, thresholds)[:size],
         fpr=fpr[:size],
         tpr=tpr[:size],
         auc=auc,
@@ -152,7 +138,21 @@ def roc(
         report=report,
         names=Names(classes=truth.classes),
     )
-    return spoil(curve, report.failed) if is_traced(true) else curve.check()
+    return spoil(curve, report.failed) if traced else curve.check()
+
+
+def _totals(score: Array, hit: Array, w: Array | None, dtype: Any) -> tuple[Array, Array, Array]:
+    """Each distinct score, descending, and the weight of the misses and the hits that reach it."""
+    # NumPy sorts host scores: twenty times as fast as XLA, and before any narrowing can tie them.
+    xp, order = namespace(hit), score.argsort()[::-1]
+    score, hit = score[order], hit[order]
+    ends = _true_positions(xp.append(score[1:] != score[:-1], True))
+    if w is None:
+        w = xp.ones(len(score), dtype)
+    else:
+        w = w[order]
+        ends = ends[_true_positions(xp.diff(xp.cumsum(w > 0)[ends], prepend=0) > 0)]
+    return xp.asarray(score, dtype)[ends], xp.cumsum(w * ~hit)[ends], xp.cumsum(w * hit)[ends]
 
 
 def _read_scores(score: Data) -> Array:
