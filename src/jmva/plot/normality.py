@@ -106,7 +106,7 @@ def ellipses(
 
 
 def bivariate_boxplot(X: Data, *, columns: Any = None, ax: Axes | None = None) -> Axes:
-    """Draw the elliptical boxplot of Goldberg and Iglewicz (1992), from biweight estimates.
+    """Draw an elliptical boxplot, after Goldberg and Iglewicz, from biweight estimates.
 
     The solid hinge holds half of the rows. The dashed fence passes through the farthest row whose
     D² is within 7 times the median; those beyond it are numbered, counting from 0. The lines are
@@ -122,10 +122,10 @@ def bivariate_boxplot(X: Data, *, columns: Any = None, ax: Axes | None = None) -
     distances = fit.squared_mahalanobis(Z)
     hinge = np.median(distances)
     outside = distances > _FENCE * hinge
-    fence = distances[~outside].max()
+    fence = float(distances[~outside].max())
     ax = axes_or_new(ax)
     scatter(ax, Z[~outside], None, alpha=0.7)
-    ax.scatter(*Z[outside].T, marker="x", color="C3", s=24)
+    ax.scatter(Z[outside, 0], Z[outside, 1], marker="x", color="C3", s=24)
     ax.plot(*_outline(fit, hinge).T, color="0.2")
     ax.plot(*_outline(fit, fence).T, "--", color="0.2", linewidth=1)
     for j, slope in enumerate(fit.covariance):
