@@ -18,9 +18,11 @@ import cases
 import inference
 import jax
 import psutil
+import research
+import scaling
 from sklearn.exceptions import ConvergenceWarning
 
-CASES = cases.CASES | inference.CASES
+CASES = cases.CASES | scaling.CASES | inference.CASES | research.CASES
 ROUNDS = 9  # fewer, down to two, once a case has taken five seconds
 HEADINGS = "case|jmva, ms|peer, ms|ratio|floor|quality: jmva, peer|first call, s|extra MB|input MB"
 

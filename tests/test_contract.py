@@ -75,6 +75,11 @@ def placed(fit, new):
     return fit.transform(squares / 10) + fit.points[:7]
 
 
+def combined(X, y, weights=None):
+    moments = jmva.moments(X, weights=weights)
+    return jmva.blue(moments.mean, moments.covariance)
+
+
 def procrustes(X, y, weights=None):
     corners = np.array([[0, 0], [1, 0], [0, 2]])
     return jmva.procrustes(corners[np.unique(y, return_inverse=True)[1]], X, weights=weights)
@@ -124,6 +129,7 @@ METHODS = {
     "manova": Method(jmva.manova, lambda fit, _: fit.figures[-1]),
     "box_m": Method(jmva.box_m, log_p),
     "mardia": Method(unsupervised(jmva.mardia), lambda fit, _: fit.figures),
+    "blue": Method(combined, lambda fit, _: fit.weights * fit.estimate),
     "pipeline": Method(jmva.pipeline(jmva.standardize, jmva.lda)),
     "cross_validate": Method(validated, lambda fit, _: fit.log_loss),
 }
@@ -134,8 +140,11 @@ def test_every_fit_has_a_row():
     assessed = {"confusion", "log_loss", "split"}  # no fits; tests/workflow transforms them
     assessed |= {"distances", "stress"}  # likewise in tests/embedding
     assessed |= {"roc", "linear_rule", "likelihood_ratio_test"}  # transformed in their own tests
+    # These take a function rather than rows; tests/workflow and test_gradients.py transform them.
+    assessed |= {"minimize", "maximize", "bootstrap", "simulate", "influence", "standard_error"}
+    assessed |= {"permutation_test", "tune"}
     untraceable = {"grid_search"}  # it picks options in Python
-    functions = {name for name in jmva.__all__ if name.islower()} - {"datasets"}
+    functions = {name for name in jmva.__all__ if name.islower()} - {"datasets", "objectives"}
     assert functions - assessed - untraceable <= set(METHODS)
 
 

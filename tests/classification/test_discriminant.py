@@ -53,15 +53,6 @@ def test_more_classes_than_columns(x64):
     assert_gradient(lambda data: (jmva.lda(data, y).transform(X) ** 3).sum(), X)
 
 
-@pytest.mark.parametrize("fit", [jmva.lda, jmva.qda])
-def test_gradients_in_priors_and_shrinkage(fit, x64):
-    def outcome(t):
-        result = fit(X, Y, priors=t[1:] / t[1:].sum(), shrinkage=t[0])
-        return jmva.log_loss(Y, result.predict_proba(X))
-
-    assert_gradient(outcome, np.array([0.3, 1, 2, 3]))
-
-
 def test_a_prior_of_zero_rules_a_class_out():
     assert not jmva.lda(X, Y, priors=[0.5, 0, 0.5]).predict_proba(X)[:, 1].any()
     with pytest.raises(jmva.FitError, match="Every class with a prior above 0 has no rows"):

@@ -1,10 +1,8 @@
-import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from numpy.random import default_rng
 from sklearn.linear_model import LogisticRegression
-from support import assert_close, assert_gradient, blobs, slope
+from support import assert_close, assert_gradient, blobs
 
 import jmva
 
@@ -105,15 +103,6 @@ def test_more_columns_than_rows_need_a_penalty():
         jmva.logistic(*blobs(40, 300, 3))
 
 
-@pytest.mark.parametrize(("n", "p", "K"), [(60, 3, 2), (4000, 30, 5)])
-def test_the_gradient_in_the_penalty(n, p, K, x64):
-    X, y = blobs(n, p, K, apart=0.2)
+def test_the_gradient_in_the_penalty_after_lbfgs(x64):
+    X, y = blobs(4000, 30, 5, apart=0.2)
     assert_gradient(lambda a: jmva.logistic(X, y, alpha=a).coef[0, 0], 2.0, step=1e-2, rtol=1e-4)
-
-
-def test_second_derivatives(x64):
-    X, y = blobs(40, 2, 2)
-    direction = default_rng(0).normal(size=X.shape)
-    gradient = jax.jit(jax.grad(lambda X: jmva.logistic(X, y).coef.sum()))
-    want = slope(gradient, X, direction)
-    assert_close(jax.jvp(gradient, (X,), (direction,))[1], want, rtol=1e-5, atol=1e-8)

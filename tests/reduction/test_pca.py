@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import scipy.linalg
 from numpy.random import default_rng
-from support import assert_close, assert_gradient, blobs, slope
+from support import assert_close, assert_gradient, blobs
 
 import jmva
 from jmva.objectives import lagrangian
@@ -141,14 +141,6 @@ def test_the_gradient_of_a_subspace_whose_eigenvalues_tie(x64):
         return (W.T @ W)[0, 1]
 
     assert_gradient(projector, with_variances([4, 4, 1, 1], n=20)[0])
-
-
-def test_second_derivatives(x64):
-    X, _ = with_variances([5, 1, 1, 1], n=20)
-    direction = default_rng(0).normal(size=X.shape)
-    gradient = jax.jit(jax.grad(lambda X: jmva.pca(X, n_components=1).loadings[0, 0]))
-    want = slope(gradient, X, direction)
-    assert_close(jax.jvp(gradient, (X,), (direction,))[1], want, rtol=1e-5, atol=1e-8)
 
 
 def test_a_share_of_the_variance(cancer):

@@ -60,7 +60,9 @@ def test_95_per_cent_intervals_cover_a_mean_and_a_correlation():
 
     def covers(key):
         data, resamples = jax.random.split(key)
-        result = jmva.bootstrap(both, population.sample(200, key=data), n_resamples=399, key=resamples)
+        result = jmva.bootstrap(
+            both, population.sample(200, key=data), n_resamples=399, key=resamples
+        )
         low, high = result.interval()
         return (low < np.array([1, 0.5])) & (np.array([1, 0.5]) < high)
 
@@ -211,3 +213,14 @@ def test_lda_against_qda_agrees_with_r(name):
         theirs, error = answer.outputs[f"{rate}_mean_se"]
         assert abs(ours - theirs) < 3 * np.hypot(error, study.standard_error[rate])
         assert_close(study.standard_error[rate], error, rtol=0.1)
+
+
+def test_a_permutation_test_under_vmap():
+    def p_value(x):
+        return jmva.permutation_test(lambda x, y: x @ (y == 1), x, Y, n_resamples=99).p_value
+
+    assert_close(
+        jax.vmap(p_value)(jnp.asarray(X.T - Y[None] * 0.7)),
+        np.array([p_value(x) for x in X.T - Y * 0.7]),
+        rtol=1e-6,
+    )

@@ -114,9 +114,7 @@ def _search(problem: Problem, x0: jax.Array, optimizer: Any, max_steps: Any) -> 
 
         budget = jnp.where(done, 0, max_steps - last.steps)
         end, steps = _descend(augmented, jnp.where(done, x, lower), optimizer, budget, far)
-        escaped = (
-            (endless & ~stationary) | ~(abs(end.x).max() < far) | (end.value == -jnp.inf)
-        )
+        escaped = (endless & ~stationary) | ~(abs(end.x).max() < far) | (end.value == -jnp.inf)
         escapes = last.escapes + escaped
         return _Round(
             x=jnp.where(escaped, x, end.x),
