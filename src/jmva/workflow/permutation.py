@@ -93,7 +93,7 @@ def permutation_test(
         log_p_value=spoil(xp.log(p), xp.isnan(extremity) | failed.all()),
         replicates=replicates,
         failed=failed,
-        alternative=alternative,
+        alternative="by p-value" if isinstance(whole.estimate, HypothesisTest) else alternative,
         report=report,
     )
 
