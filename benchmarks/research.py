@@ -1,4 +1,4 @@
-"""Resampling, simulation and optimisation beside loops of their peers, and the cost of gradients."""
+"""Resampling, simulation and optimisation beside loops of their peers, and gradients too."""
 
 from functools import partial
 

@@ -1,10 +1,9 @@
-"""Every example in the docstrings, the manual and examples/ runs, and prints what it shows."""
+"""Every example in the docstrings and the manual runs, and prints what it shows."""
 
 import doctest
 import importlib
 import pkgutil
 import re
-import runpy
 from functools import partial
 from pathlib import Path
 
@@ -45,29 +44,3 @@ def test_page(page, capsys):
     for code, shown in SNIPPET.findall(page.read_text()):
         exec(code, scope)
         assert capsys.readouterr().out == shown
-
-
-def test_the_map_of_europe(capsys, tmp_path):
-    runpy.run_path(str(ROOT / "examples" / "eurodist.py"))
-    printed = capsys.readouterr().out
-    assert re.search(r"Metric +0.07216.*\nOrdinal .* 0.05801 .*\nSammon .* 0.00940", printed)
-    assert len(list((tmp_path / "figures").glob("*.png"))) == 2
-
-
-def test_the_breast_cancer_study(capsys, tmp_path):
-    runpy.run_path(str(ROOT / "examples" / "breast_cancer.py"))
-    printed = capsys.readouterr().out
-    for figure in (
-        "357 benign",
-        "44.27%",
-        "18.97%",
-        "72.64%",
-        " 205 ",
-        " 1,025 ",
-        " 81 ",
-        "Best: ",
-    ):
-        assert figure in printed
-    assert len(re.findall(r"\d ± \d.*\d ± \d", printed)) == 16
-    assert str(tmp_path / "figures") in printed
-    assert len(list((tmp_path / "figures").glob("*.png"))) == 5

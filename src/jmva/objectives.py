@@ -40,7 +40,7 @@ def variance(W: Data, S: Data) -> Array:
 
 
 def lagrangian(W: Data, multipliers: Data, S: Data) -> Array:
-    """tr(W'SW) - tr(Λ(W'W - I)), whose gradient `pca` climbs. Λ is (k, k), or a number for one axis."""
+    """tr(W'SW) - tr(Λ(W'W - I)), whose gradient `pca` climbs. Λ has shape (k, k)."""
     axes, matrix = _read_axes(W, S=S)
     k, values = axes.shape[1], read_numbers(multipliers, "multipliers") * 1.0
     if values.size != k * k:
@@ -84,7 +84,7 @@ def logistic_log_likelihood(
 
 
 def normal_log_likelihood(mean: Data, covariance: Data, X: Data, *, weights: Data = None) -> Array:
-    """Σ w log N(x; mean, covariance), which `normal(X, ddof=0)` maximises, and `qda` in each class."""
+    """Σ w log N(x; mean, covariance), which `normal(X, ddof=0)` maximises."""
     densities = Normal(mean, covariance).log_density(X)
     counts = read_sample(X, weights=weights).weights
     return densities.sum() if counts is None else (densities * counts).sum()

@@ -126,7 +126,7 @@ def key(value: Any) -> Array:
     raise _invalid("key", "an integer or one JAX key", value)
 
 
-def as_key(words: Array) -> jax.Array:
+def as_key(words: Any) -> jax.Array:
     """The JAX key that has these words."""
     return jax.random.wrap_key_data(words, impl="threefry2x32")
 

@@ -1,6 +1,7 @@
 """Observations as kernels read them: in blocks that stay in cache, about a chosen origin."""
 
 import dataclasses
+import functools
 from collections.abc import Callable
 from typing import Any, NamedTuple, Self, TypeVar
 
@@ -146,14 +147,19 @@ class Rows:
             return state, jax.tree.map(lambda part: part[None], out)
         fresh = jnp.arange(count) * size
         starts = jnp.minimum(fresh, self.shape[0] - size)
-        index = starts[:, None] + jnp.arange(size)[None, :]
+
+        def blocks(array: Array) -> jax.Array:
+            if count * size == len(array):
+                return jnp.reshape(array, (count, size, *array.shape[1:]))
+            full = array[: (count - 1) * size].reshape(-1, size, *array.shape[1:])
+            return jnp.concatenate([full, array[None, -size:]])
 
         def read(rows: Rows, at: Any) -> tuple[Any, ...]:
             start, fresh = at
             w, y = (lax.dynamic_slice_in_dim(a, start, size) for a in (rows.weights, rows.labels))
             return rows._slice(start, size), w, y, start + jnp.arange(size) >= fresh
 
-        return self._scan(step, state, index, read, (starts, fresh))
+        return self._scan(step, state, blocks, read, (starts, fresh))
 
     def scan_classes(self, step: Callable[[T, Block], tuple[T, Any]], state: T) -> tuple[T, Any]:
         """Run `lax.scan` over blocks that each hold one class, filled up with weight 0."""
@@ -171,7 +177,8 @@ class Rows:
             index, used = at
             return rows.values[index], rows.weights[index], rows.labels[index], used
 
-        return self._scan(step, state, index, read, (index, position < end[:, None]))
+        places = index, position < end[:, None]
+        return self._scan(step, state, lambda array: array[index], read, places)
 
     def sum(self, function: Callable[[Block], T], *, most: int = _MOST_ROWS) -> T:
         """Add up `function(block)`, which must give nothing for rows of weight 0."""
@@ -208,20 +215,22 @@ class Rows:
         size = -(-n // count)
         return -(-n // size), size
 
-    def _scan(self, step: Any, state: Any, index: Array, read: Any, places: Any) -> Any:
-        """Scan the blocks of rows `index`, which `read` fetches from their `places`."""
+    def _scan(self, step: Any, state: Any, blocks: Any, read: Any, places: Any) -> Any:
+        """Scan the `blocks` of the rows, which `read` fetches from their `places`."""
         # Reading inside the loop needs no copy, but its transpose would touch all n rows for
         # every block. So derivatives come from blocks that are gathered beforehand.
         frozen = lax.stop_gradient(self)
-        twins = None if isinstance(self.values, Borrowed) else self.values[index]
+        twins = None if isinstance(self.values, Borrowed) else blocks(self.values)
 
+        # A gradient reads each block again, which is quicker than storing what was made of it.
+        @functools.partial(jax.checkpoint, prevent_cse=False)
         def visit(state: Any, block: Any) -> Any:
             place, twin, weights = block
             X, w, y, used = read(frozen, place)
             X = X if twin is None else with_derivative_of(X, twin)
             return step(state, self._block(X, with_derivative_of(w, weights) * used, y))
 
-        return lax.scan(visit, state, (places, twins, self.weights[index]))
+        return lax.scan(visit, state, (places, twins, blocks(self.weights)))
 
     def _slice(self, start: Any, size: int) -> jax.Array:
         if isinstance(self.values, Borrowed):

@@ -64,7 +64,7 @@ class ClassicalMDS(Configuration):
 
     def _shares(self, spectrum: Array) -> Array:
         xp = namespace(spectrum)
-        totals = xp.stack([abs(spectrum).sum(), xp.maximum(spectrum, 0).sum()])
+        totals = xp.stack([xp.abs(spectrum).sum(), xp.maximum(spectrum, 0).sum()])
         return ratio(spectrum[: self.n_components].sum(), totals)
 
     def _summary(self) -> list[str]:
@@ -136,7 +136,7 @@ def _classical(pairs: Dissimilarities, k: int, add: bool) -> ClassicalMDS:
     )
 
 
-def _raised(D: Array, constant: Array, present: Any) -> jax.Array:
+def _raised(D: Array, constant: Array, present: Any) -> Any:
     return D + constant * (jnp.outer(present, present) - jnp.diag(present))
 
 

@@ -75,14 +75,15 @@ class MDS(Configuration):
                 columns of a frame are matched by name.
             pair_weights: Their weights, of the same shape.
         """
-        new = self._read_new(D_new, "D_new")
+        new: Any = self._read_new(D_new, "D_new")
         weights: Any = ~namespace(new).isnan(new) * 1.0
         if pair_weights is not None:
             given = self._read_new(pair_weights, "pair_weights", "Use 0 to leave a pair out.")
             if given.shape != new.shape:
                 raise FitError(f"D_new has {len(new)} rows, but pair_weights has {len(given)}.")
             weights = weights * given
-        if not is_traced(weights) and (short := (weights > 0).sum(1) <= self.n_components).any():
+        short = (weights > 0).sum(axis=1) <= self.n_components
+        if not is_traced(short) and short.any():
             raise FitError(
                 f"Row {short.argmax()} of D_new has too few known dissimilarities to fix a point "
                 f"in {plural(self.n_components, 'dimension')}. Give {self.n_components + 1}."
@@ -129,7 +130,7 @@ def metric_mds(
         pair_weights: A weight for each pair, laid out like `D`. Weight 0 leaves a pair out.
         init: A start, shape (n, k), or a fitted map. By default it is the classical solution.
         n_starts: How many starts to try, of which the later ones are random. By default there are
-            128 for up to 45 objects, falling to 1 from 363, but 4 or more if most pairs are missing;
+            128 for up to 45 objects, falling to 1 from 363, or to 4 if most pairs are missing;
             and 1 if `init` is given.
         optimizer: Any Optax optimiser, in place of L-BFGS. It sees coordinates of about size 1, in
             which `optax.sgd(1.0)` is SMACOF.

@@ -45,7 +45,7 @@ def read_pairs(data: Data, name: str, objects: Objects = None) -> Table:
         if sorted(_texts(rows)) == sorted(_texts(columns)):
             ordered = values[positions(rows, columns, name)]
             # Numbers in an index may name the rows of a shuffled frame, or just the objects.
-            shuffled = not (abs(ordered.diagonal()) > abs(values.diagonal())).any()
+            shuffled = not np.any(np.abs(ordered.diagonal()) > np.abs(values.diagonal()))
             values, columns = (ordered, columns) if shuffled else (values, rows)
         else:
             columns = rows

@@ -72,7 +72,7 @@ def sammon_divisor(D: jax.Array, among: jax.Array) -> jax.Array:
     top = lax.stop_gradient(among.max())
     least = jnp.min(among, where=among > 1e-12 * top, initial=jnp.inf)
     # Much heavier weights would drown the others in their rounding.
-    return jnp.maximum(jnp.where(D > 1e-12 * top, D, least), top * jnp.finfo(D.dtype).eps ** 0.6)
+    return jnp.maximum(jnp.where(D / top > 1e-12, D, least), top * jnp.finfo(D.dtype).eps ** 0.6)
 
 
 def rank(pairs: Dissimilarities, primary: Array) -> Ranking:

@@ -1,7 +1,8 @@
 """Weighted means and scatter by class, in one pass."""
 
 import dataclasses
-from typing import Literal, Self
+import functools
+from typing import Any, Literal, Self
 
 import jax
 import jax.numpy as jnp
@@ -88,17 +89,17 @@ def accumulate(rows: Rows, form: Form) -> Sums:
         D = block.X - (pivots[block.y] if mixed else pivots)
         if form == "diagonal":
             return scatter + block.w @ D**2, (weighted.sum(axis=1), weighted @ D, pivots)
-        left, right = gram_factors(D, block.w, rows.unweighted)
-        totals = weighted.sum(axis=1), (left @ members.T).T, pivots
-        if sort:
-            k = block.y[0]
-            placed = (jnp.zeros((K, *x.shape[1:]), x.dtype).at[k].set(x[0]) for x in totals)
-            return scatter.at[k].add(left @ right), tuple(placed)
-        if form == "pooled" or K == 1:
-            scatter += (left @ right).reshape(scatter.shape)
+        if mixed and form == "by_class":
+            left, right = gram_factors(D, block.w, rows.unweighted)
+            squares, sums = (members[:, None, :] * left[None]) @ right, (left @ members.T).T
         else:
-            scatter += (members[:, None, :] * left[None]) @ right
-        return scatter, totals
+            squares, sums = _products(D, block.w, members, rows.unweighted)
+        totals = weighted.sum(axis=1), sums, pivots
+        if not sort:
+            return scatter + squares.reshape(scatter.shape), totals
+        k = block.y[0]
+        placed = (jnp.zeros((K, *x.shape[1:]), x.dtype).at[k].set(x[0]) for x in totals)
+        return scatter.at[k].add(squares), tuple(placed)
 
     empty = jnp.zeros({"diagonal": (p,), "pooled": (p, p), "by_class": (K, p, p)}[form], rows.dtype)
     scan = rows.scan_classes if sort else rows.scan
@@ -127,6 +128,22 @@ def class_means(origin: Point, offsets: Array, counts: Array) -> Array:
     """Means (..., K, p) that were held relative to an origin; NaN for a class with no weight."""
     means = origin.high[..., None, :] + (origin.low[..., None, :] + offsets)
     return spoil(means, counts[..., None] == 0)
+
+
+@functools.partial(jax.custom_jvp, nondiff_argnums=(3,))
+def _products(D: jax.Array, w: jax.Array, members: jax.Array, unweighted: bool) -> Any:
+    """D' diag(w) D, and the weighted sum of the rows in each class."""
+    left, right = gram_factors(D, w, unweighted)
+    return left @ right, (left @ members.T).T
+
+
+@_products.defjvp
+def _(unweighted: bool, primals: Any, tangents: Any) -> Any:
+    # By symmetry one product gives the derivative in both factors.
+    (D, w, members), (dD, dw, _) = primals, tangents
+    moved, reweighted = w[:, None] * dD, dw[:, None] * D
+    half = D.T @ (moved + reweighted / 2)
+    return _products(*primals, unweighted), (half + half.T, members @ (moved + reweighted))
 
 
 def ungrouped(rows: Rows) -> Rows:

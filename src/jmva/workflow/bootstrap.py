@@ -76,8 +76,9 @@ class Bootstrap(Replicated):
         ends = boundary.evaluate(_interval, data, level=options.level(level), method=method)
         parts = xp.split(ends, np.cumsum([leaf.size for leaf in leaves])[:-1], axis=1)
         low, high = (
-            structure.unflatten(
-                x[side].reshape(a.shape)[()] for x, a in zip(parts, leaves, strict=True)
+            jax.tree.unflatten(
+                structure,
+                [x[side].reshape(a.shape)[()] for x, a in zip(parts, leaves, strict=True)],
             )
             for side in (0, 1)
         )
@@ -165,7 +166,9 @@ class _Plan(NamedTuple):
         xp = namespace(strata)
         order = xp.argsort(strata, stable=True)
         starts, ends = (xp.searchsorted(strata[order], strata, side) for side in ("left", "right"))
-        return cls(*(x.astype(np.int32) for x in (order, starts, ends - starts)), key)
+        return cls(
+            order.astype(np.int32), starts.astype(np.int32), (ends - starts).astype(np.int32), key
+        )
 
 
 def _read_strata(stratify: Data, X: Data, y: Data) -> Array | None:

@@ -11,7 +11,7 @@ from jax.flatten_util import ravel_pytree
 from narwhals.stable.v2.dependencies import is_into_dataframe, is_into_series
 
 from jmva.core import options
-from jmva.core.arrays import Array, Data, is_floating, is_traced, pytree, spoil, static
+from jmva.core.arrays import Array, Data, is_traced, pytree, spoil, static
 from jmva.core.errors import FitError
 from jmva.core.precision import Precision
 from jmva.core.result import Result
@@ -82,7 +82,7 @@ def minimize(
 
     Args:
         objective: A smooth JAX function that returns one number.
-        x0: The start: any pytree of arrays. A list of numbers is one array. It need not be feasible.
+        x0: The start: any pytree, feasible or not. A list of numbers is one array.
         equal: A JAX function that returns any pytree. Constraints may repeat each other.
         args: More arguments for both. New values here do not compile again.
         optimizer: Any Optax optimiser. By default, Newton steps for up to 300 unknowns and L-BFGS
@@ -126,7 +126,7 @@ def _optimise(
     x0 = jax.tree.map(lambda leaf: _as_array(leaf, "x0") * 1.0, x0, is_leaf=_is_numbers)
     if not sum(leaf.size for leaf in jax.tree.leaves(x0)):
         raise FitError("x0 holds no numbers. Give a start for each unknown.")
-    leaves, structure = jax.tree.flatten(args if type(args) is tuple else (args,), _is_numbers)
+    leaves, structure = jax.tree.flatten(args if isinstance(args, tuple) else (args,), _is_numbers)
     # Whole numbers, text and functions stay as they are, since they may fix a shape or pick code.
     arrays = {j: _as_array(leaf, "args") for j, leaf in enumerate(leaves) if _is_data(leaf)}
 
@@ -160,7 +160,7 @@ def _optimise(
 
 @pytree
 class _Problem:
-    """The caller's functions of one flat vector, with the objective signed so as to be minimised."""
+    """The caller's functions of one flat vector, with the objective signed to be minimised."""
 
     staged: Staged
     arrays: Any
@@ -208,7 +208,7 @@ def _is_scalars(node: Any) -> bool:
 
 def _is_data(leaf: Any) -> bool:
     if isinstance(leaf, np.ndarray | np.generic):
-        return leaf.dtype.kind in "fiub" and (leaf.ndim > 0 or is_floating(leaf))
+        return leaf.dtype.kind in "fiub" and (leaf.ndim > 0 or leaf.dtype.kind == "f")
     if is_into_series(leaf):
         return np.asarray(leaf).dtype.kind in "fiub"
     return isinstance(leaf, float | list | jax.Array) or is_into_dataframe(leaf)

@@ -44,7 +44,7 @@ class Replicates(NamedTuple):
     """Values with a leading axis, and for each replicate the union of its fits' statuses."""
 
     values: Any
-    codes: Array
+    codes: Any
 
 
 def watched(function: Callable[..., Any], name: str, earlier: Sequence[Result] = ()) -> Any:

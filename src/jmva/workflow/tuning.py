@@ -128,12 +128,14 @@ def tune(
     with contextlib.nullcontext() if traced else counter("step") as ticket, precision.scope():
         fingerprint = closure and closure.fingerprint
         found = _descend(staged, precision.cast(origin), ticket, steps, optimizer, fingerprint)
-        best, score, history, taken, slopes = precision.deliver((settings(found[0]), *found[1:]))
+        best = precision.deliver(settings(found[0]))
+        score, history, taken, slopes = precision.deliver(found[1:])
     if not traced:
         if not np.isfinite(history[0]):
             validate(model(dict(start)), X, y, sample, plan, None, None)  # which names a failure
             raise FitError(
-                "The log loss is infinite at the start, so it has no gradient. Give every class rows in every fold, or for knn use grid_search."
+                "The log loss is infinite at the start, so it has no gradient. Give every class "
+                "rows in two folds or more, or for knn use grid_search."
             )
         if flat := [
             name for name, slope in slopes.items() if not slope.any() or np.isnan(slope).any()
