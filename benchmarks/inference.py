@@ -147,6 +147,18 @@ def conditional(X, y):
     return race(X, "mean", lambda: ours.conditional(range(h), X[0, :h]).mean, peer)
 
 
+def linear(X, y):
+    """Both sides end with a distribution whose covariance is factored."""
+    ours, A = jmva.normal(X), X[: X.shape[1] // 2]
+    mean, S = np.array(ours.mean), np.array(ours.covariance)
+    return race(
+        X,
+        "mean",
+        lambda: ours.linear(A).marginal([0, 1]).mean,
+        lambda: stats.multivariate_normal(A @ mean, A @ S @ A.T).marginal([0, 1]).mean,
+    )
+
+
 def ellipsoid(X, y):
     fit, S = jmva.normal(X), np.cov(X.T)
     return race(
@@ -290,6 +302,7 @@ _RACES = {
     "Normal.log_density": (density, SMALL, (200_000, 100, 1)),
     "Normal.sample": (sample, SMALL, (200_000, 50, 1)),
     "Normal.conditional": (conditional, SMALL, (2000, 500, 1)),
+    "Normal.linear and marginal": (linear, SMALL, (2000, 500, 1)),
     "Normal.ellipsoid": (ellipsoid, SMALL, (2000, 500, 1)),
     "ml_rule and predict": (ml_rule, SMALL_GROUPED, (200_000, 30, 5)),
     "LDA error rates": (error_rates, SMALL_BINARY, SMALL_GROUPED, (5000, 50, 6)),

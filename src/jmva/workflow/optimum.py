@@ -137,7 +137,7 @@ def _optimise(
             shown = f"shape {value.shape}" if hasattr(value, "shape") else f"{value!r:.60}"
             raise FitError(f"objective must return one number, not {shown}. Sum its terms.")
         constraints = np.zeros(0) if equal is None else equal(x, *args)
-        if any(jnp.result_type(leaf) == bool for leaf in jax.tree.leaves(constraints)):
+        if any(jnp.result_type(leaf).kind == "b" for leaf in jax.tree.leaves(constraints)):
             raise FitError("equal must return what is to be 0: write a - b, not a == b.")
         return jax.tree.map(
             lambda part: jnp.asarray(part, dtype),
