@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.random import default_rng
 from support import assert_close, blobs
@@ -21,7 +22,9 @@ def test_it_predicts_leave_one_out_refits():
 @pytest.mark.parametrize("p", [2, 9], ids=["reverse", "forward"])
 def test_a_mean_in_either_mode_at_given_weights(p):
     rows, w = default_rng(0).normal(size=(5, p)) + 1e6, np.array([1.0, 2, 0, 3, 1])
-    slopes = jmva.influence(lambda X, weights: weights @ X / weights.sum(), rows, weights=w)
+    slopes = jmva.influence(
+        lambda X, weights: weights @ X / weights.sum(), pd.DataFrame(rows), weights=w
+    )
     assert_close(slopes, (rows - w @ rows / 7) / 7, atol=1e-9)
     repeated = np.repeat(rows, w.astype(int), axis=0)
     assert_close(jmva.standard_error(slopes, weights=w), repeated.std(axis=0) / 7**0.5, rtol=1e-7)

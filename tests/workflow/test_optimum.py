@@ -163,3 +163,23 @@ def test_any_optimiser_and_too_few_steps():
 def test_bad_problems(objective, options, message):
     with pytest.raises(jmva.FitError, match=message):
         jmva.minimize(objective, [1, 2], **options)
+
+
+@pytest.mark.parametrize(("start", "target"), [(1e-6, 10), (1e-8, 1), (0, 1e7)])
+def test_the_size_of_the_start_says_nothing(start, target):
+    best = jmva.minimize(lambda x, c: (x - c) ** 2, jnp.float32(start), args=float(target))
+    assert_close(best.x, target, rtol=1e-6)
+
+
+def test_far_from_the_origin():
+    data = 1e8 + default_rng(0).normal(size=100)
+    best = jmva.minimize(
+        lambda p: (((data - p[0]) / jnp.exp(p[1])) ** 2).sum() / 2 + 100 * p[1], [0, 0]
+    )
+    assert_close((best.x[0], np.exp(best.x[1])), (data.mean(), data.std()), rtol=0, atol=1e-6)
+    best = jmva.minimize(
+        lambda x: (x - 1e8).sum(), [1e8 + 1, 1e8], equal=lambda x: (x - 1e8) @ (x - 1e8) - 1
+    )
+    assert_close(best.x - 1e8, -(0.5**0.5), atol=1e-6)
+    with pytest.raises(jmva.FitError, match="infeasible"):
+        jmva.minimize(lambda x: x @ x, jnp.zeros(2), equal=lambda x: [x[1] - 1000, x[1] - 1001])

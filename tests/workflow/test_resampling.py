@@ -171,7 +171,9 @@ def test_a_permutation_test_approaches_the_exact_one(alternative):
 
 
 def test_a_test_as_the_statistic_is_ranked_by_its_p_value():
-    result = jmva.permutation_test(lambda X, y: jmva.manova(X, y).wilks, X, Y, n_resamples=99)
+    result = jmva.permutation_test(
+        lambda X, y: jmva.manova(X, y).wilks, X, Y, n_resamples=99, alternative="less"
+    )
     assert_close(result.p_value, 0.01)
     assert result.statistic < result.replicates.min()
 
@@ -224,3 +226,43 @@ def test_a_permutation_test_under_vmap():
         np.array([p_value(x) for x in X.T - Y * 0.7]),
         rtol=1e-6,
     )
+
+
+def test_labelled_results_are_matched_by_label():
+    frame = pd.DataFrame({"g": np.arange(60) % 3, "v": np.arange(60) % 3 + X[:, 0] / 100})
+    result = jmva.bootstrap(lambda d: d.groupby("g", sort=False).v.mean(), frame, n_resamples=20)
+    assert_close(result.interval(), (np.arange(3.0),) * 2, atol=0.02)
+
+
+@pytest.mark.parametrize("plain", [float, lambda x: x], ids=["looped", "compiled"])
+def test_a_resample_that_lacks_a_class_fails(plain):
+    y = np.array(["a"] * 2 + ["b"] * 28 + ["c"] * 30)
+    with pytest.warns(jmva.FitWarning, match="No row of class 'a' was drawn. Set stratify=True"):
+        result = jmva.bootstrap(
+            lambda X, y: plain(jmva.moments(X, y).mean[0, 0]),
+            X + 99 * (y == "a")[:, None],
+            y,
+            n_resamples=60,
+        )
+    assert result.n_failed > 0
+    assert result.standard_error < 2
+
+
+def test_a_statistic_that_works_in_place():
+    def median(x):
+        x.sort()  # which JAX does not do in place
+        return (x[19] + x[20]) / 2
+
+    mine = SKEWED.copy()
+    ours, plain = (jmva.bootstrap(f, mine, n_resamples=30).replicates for f in (median, jnp.median))
+    assert_close((ours, mine), (plain, SKEWED))
+
+
+def test_narrow_integers_are_averaged_in_float64():
+    dates = 20200101 + np.arange(40) % 28
+    assert_close(*(jmva.bootstrap(mean, x).replicates for x in (dates.astype("i4"), dates * 1.0)))
+
+
+def test_a_result_of_scipy():
+    result = jmva.bootstrap(stats.pearsonr, X[:, 0], X[:, 1], n_resamples=5)
+    assert_close(result.estimate[0], np.corrcoef(X.T)[0, 1])

@@ -24,6 +24,8 @@ def test_it_finds_the_minimum_of_the_cross_validated_loss():
     assert (np.diff(tuned.history) < 0).all()
     assert_close(tuned.best_fit.coef, jmva.lda(X, Y, **tuned.best_params).coef)
     assert "optimistic" in str(tuned)
+    from_a_plateau = jmva.tune(jmva.lda, X, Y, start={"shrinkage": 1e-9}, folds=3)
+    assert_close(from_a_plateau.best_score, best.fun, rtol=1e-6)
 
 
 def test_a_penalty_for_each_column_through_a_pipeline_within_bounds():

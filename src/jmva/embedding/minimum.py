@@ -93,8 +93,6 @@ def _on_principal_axes(X: jax.Array, present: jax.Array) -> jax.Array:
     X = ((X - (X @ present / present.sum())[:, None]) * present[None, :]).T
     S = X.T @ X
     values, V = jnp.linalg.eigh(jnp.nan_to_num(lax.stop_gradient(S)))
-    X = (
-        X
-        @ eigen.leading(S, eigen.Axes(V[:, ::-1], jnp.diag(values[::-1])), len(S), S.diagonal())[1]
-    )
+    axes = eigen.Axes(V[:, ::-1], jnp.diag(values[::-1]))
+    X = X @ eigen.leading(S, axes, len(S), S.diagonal())[1]
     return X * eigen.signs(X)

@@ -16,6 +16,7 @@ from jmva.core.status import Flags, Status, flag
 from jmva.numerics import curvature
 from jmva.numerics.implicit import at_root
 from jmva.numerics.optimise import Position, descend, scale_by_safe_lbfgs, with_line_search
+from jmva.numerics.whiten import rounding
 
 Problem = Callable[[jax.Array], tuple[jax.Array, jax.Array]]
 """A pytree that maps a vector x to f(x) and the vector c(x)."""
@@ -29,17 +30,26 @@ class _Gauge(NamedTuple):
 
     Attributes:
         scale: The size of each unknown.
-        size: That of the terms of f.
+        size: That of f and of its linear terms.
+        bend: That of its quadratic terms, which far from the origin may all but cancel.
         spans: That of the terms of each constraint.
+        violation: The largest constraint, as a share of its terms.
+        error: The largest entry of the Lagrangian's gradient, as a share of its terms.
     """
 
     constraints: jax.Array
     multipliers: jax.Array
     scale: jax.Array
     size: jax.Array
+    bend: jax.Array
     spans: jax.Array
     violation: jax.Array
     error: jax.Array
+
+    @property
+    def penalty(self) -> jax.Array:
+        """The μ that make each constraint about as curved as f."""
+        return ratio(self.size + self.bend, self.spans**2)
 
 
 class _Round(NamedTuple):
@@ -70,12 +80,12 @@ def minimise(
     end = _search(fixed, x0, optimizer, max_steps)
     point = end.x, end.gauge.multipliers
     x, multipliers = at_root(jax.grad(lagrangian), curvature.solve_stationary, point, problem, ())
-    started = jnp.isfinite(end.gauge.error)
     unbounded = end.escapes > _retries(end.gauge)
+    infeasible = _is_hopeless(end.stiffness) & (end.gauge.violation > _loose(x0) / 10) & ~unbounded
     flags = (
-        flag(Status.BAD_OPTION, ~started)
+        flag(Status.BAD_OPTION, ~jnp.isfinite(end.gauge.error))
         | flag(Status.UNBOUNDED, unbounded)
-        | flag(Status.INFEASIBLE, _is_hopeless(end.stiffness, end.gauge) & ~unbounded)
+        | flag(Status.INFEASIBLE, infeasible)
         | flag(Status.NOT_CONVERGED, ~end.solved)
     )
     return x, multipliers, end.steps, flags
@@ -83,34 +93,38 @@ def minimise(
 
 def _search(problem: Problem, x0: jax.Array, optimizer: Any, max_steps: Any) -> _Round:
     eps, unit = jnp.finfo(x0.dtype).eps, jnp.where(x0.any(), abs(x0).max(), 1)
-    far = min(1e15, float(jnp.finfo(x0.dtype).max) ** 0.25) * unit  # a descent here has run away
+    # A descent that gets this far has run away.
+    far = min(1e15, float(jnp.finfo(x0.dtype).max) ** 0.25) * jnp.maximum(unit, 1)
+    # Only the default optimiser can be held to rounding.
+    tight = rounding(x0.dtype) if optimizer is None else _loose(x0)
 
     def advance(last: _Round) -> _Round:
-        x, gauge = last.x, _gauge(problem, last.x, unit)
-        moved = (last.rounds > 0) & (x != last.before).any()
+        x, gauge = last.x, _gauge(problem, last.x, unit, tight)
         # The multipliers of the last round's minimum, or near the end the better ones that fit g.
-        penalty = last.stiffness * ratio(last.gauge.size, last.gauge.spans**2)
-        multipliers = last.multipliers - moved * penalty * gauge.constraints
-        multipliers = jnp.where(gauge.error < 1e-3, gauge.multipliers, multipliers)
+        moved = (x != last.before).any()
+        multipliers = (
+            last.multipliers - moved * last.stiffness * last.gauge.penalty * gauge.constraints
+        )
+        error, previous = (jnp.maximum(g.error, g.violation) for g in (gauge, last.gauge))
+        multipliers = jnp.where(error < 1e-3, gauge.multipliers, multipliers)
         left, was = (
             jnp.linalg.norm(ratio(g.constraints, last.gauge.spans)) for g in (gauge, last.gauge)
         )
-        slow = (last.rounds > 0) & (left > was / 20) & (gauge.violation > _tolerance(x))
-        stiffness = last.stiffness * jnp.where(slow, 10, 1)
-        penalty = stiffness * ratio(gauge.size, gauge.spans**2)
+        feasible = gauge.violation <= tight
+        stiffness = last.stiffness * jnp.where((left > was / 20) & ~feasible, 10, 1)
         divisor = gauge.size if optimizer is None else 1  # the caller's steps are in their units
 
         def augmented(x: jax.Array) -> jax.Array:
             f, c = problem(x)
-            return (f + (penalty * c / 2 - multipliers) @ c) / divisor
+            return (f + (stiffness * gauge.penalty * c / 2 - multipliers) @ c) / divisor
 
-        stationary = gauge.error <= _tolerance(x)
-        lower, endless = _look_around(augmented, x, last.before, gauge, divisor)
+        stationary = feasible & (gauge.error <= _loose(x))
+        noise = 256 * eps * (gauge.size + gauge.bend) / divisor
+        lower, endless = _look_around(augmented, x, last.before, gauge.scale, noise)
         solved = stationary & (lower == x).all()
-        idle = jnp.where(solved & (gauge.error > last.gauge.error / 2), last.idle + 1, 0)
-        spent = (last.rounds >= _ROUNDS) | (last.steps >= max_steps) | ~jnp.isfinite(gauge.error)
-        done = (solved & ((gauge.error <= 2 * eps) | (idle > 1))) | spent
-        done |= _is_hopeless(stiffness, gauge)
+        idle = jnp.where(solved & (error >= previous / 2), last.idle + 1, 0)
+        spent = (last.rounds >= _ROUNDS) | (last.steps >= max_steps) | ~jnp.isfinite(error)
+        done = (solved & ((error <= 2 * eps) | (idle > 1))) | spent | _is_hopeless(stiffness)
 
         budget = jnp.where(done, 0, max_steps - last.steps)
         end, steps = _descend(augmented, jnp.where(done, x, lower), optimizer, budget, far)
@@ -130,7 +144,7 @@ def _search(problem: Problem, x0: jax.Array, optimizer: Any, max_steps: Any) -> 
             done=done | (escapes > _retries(gauge)),
         )
 
-    shapes = jax.eval_shape(lambda x: _gauge(problem, x, unit), x0)
+    shapes = jax.eval_shape(lambda x: _gauge(problem, x, unit, tight), x0)
     blank = jax.tree.map(lambda shape: jnp.zeros(shape.shape, shape.dtype), shapes)
     zero, no = jnp.int32(0), jnp.asarray(False)
     first = _Round(
@@ -139,40 +153,45 @@ def _search(problem: Problem, x0: jax.Array, optimizer: Any, max_steps: Any) -> 
     return lax.while_loop(lambda state: ~state.done, advance, first)
 
 
-def _gauge(problem: Problem, x: jax.Array, unit: jax.Array) -> _Gauge:
+def _gauge(problem: Problem, x: jax.Array, unit: jax.Array, tight: float) -> _Gauge:
     scale = jnp.where(x.any(), jnp.maximum(abs(x), 1e-4 * jnp.maximum(abs(x).max(), unit)), unit)
     (f, c), (g, J) = problem(x), jax.jacrev(problem)(x)
     g, J = g * scale, J * scale[None, :]
     multipliers = g @ curvature.pseudoinverse(J)
-    bend = curvature.hessian_at(lambda x: problem(x)[0], x)(scale * curvature.irregular(x)) * scale
-    size = abs(f) + abs(g).sum() + jnp.nan_to_num(abs(bend), posinf=0).sum()
-    size, reach = jnp.where(size == 0, 1, size), abs(J).sum(axis=1)
-    violation = jnp.max(ratio(abs(c), reach + abs(c)), initial=0)
-    error = jnp.maximum(abs(g - multipliers @ J).sum() / size, violation)
-    return _Gauge(c, multipliers, scale, size, reach + abs(c), violation, error + 0 * size)
+    hessian = curvature.hessian_at(lambda x: lagrangian((x, multipliers), problem), x)
+    bends = jnp.nan_to_num(abs(hessian(scale * curvature.irregular(x)) * scale), posinf=0)
+    size = abs(f) + abs(g).sum()
+    # Rounding x moves the gradient by a share of the bend, so that much is allowed for.
+    terms = size + bends * (tight / _loose(x))
+    error = ratio(abs(g - multipliers @ J), terms).max()
+    size += _loose(x) * bends.sum()
+    spans = abs(J).sum(axis=1) + abs(c)
+    violation = jnp.max(ratio(abs(c), spans), initial=0)
+    size = jnp.where(size == 0, 1, size)
+    return _Gauge(c, multipliers, scale, size, bends.sum(), spans, violation, error + 0 * size)
 
 
 def _look_around(
-    function: Any, x: jax.Array, before: jax.Array, gauge: _Gauge, divisor: Any
+    function: Any, x: jax.Array, before: jax.Array, scale: jax.Array, noise: jax.Array
 ) -> tuple[jax.Array, jax.Array]:
-    """A lower point close by, or else x; and whether the last move could go on for ever.
+    """A lower point along a few lines, or else x; and whether the last move could go on for ever.
 
     At a stationary point that is no minimum, the first change to be seen along some line is a
-    fall. Looking for that needs no threshold on the curvature, and also finds the way from x³.
+    fall. Looking for that needs no threshold on the curvature, and also finds the way from x³, or
+    from a start whose size says nothing about the solution's.
     """
     bent = curvature.least_curved(curvature.hessian_at(function, x), x)
-    lines = jnp.stack([bent * gauge.scale.max(), gauge.scale * curvature.irregular(x)])
-    lines = jnp.concatenate([lines, -lines])
-    near = 10.0 ** jnp.arange(-7, 0, dtype=x.dtype) * 3
-    moves = jnp.concatenate(
-        [lines[:, None] * near[None, :, None], ((x - before)[None] / near[::-1, None] ** 2)[None]]
-    )
+    lines = jnp.stack([bent * scale.max(), scale * curvature.irregular(x)])
+    lines = jnp.concatenate([lines, -lines, (x - before)[None] * 1e7])
+    moves = lines[:, None] * 10.0 ** jnp.arange(-7, 9, dtype=x.dtype)[None, :, None]
     values = lax.map(function, x[None] + jnp.pad(moves.reshape(-1, len(x)), ((1, 0), (0, 0))))
-    changes = (values[1:] - values[0]).reshape(len(moves), -1)
-    seen = abs(changes[:-1]) > 256 * jnp.finfo(x.dtype).eps * gauge.size / divisor
-    falls = jnp.where(seen & (jnp.cumsum(seen, axis=1) == 1), changes[:-1], 0).ravel()
+    changes = (values[1:] - values[0]).reshape(len(lines), -1)
+    seen = ~(abs(changes) <= noise)
+    falls = jnp.where(seen & (jnp.cumsum(seen, axis=1) == 1) & (changes < 0), changes, 0)[
+        :-1
+    ].ravel()
     best = jnp.argmin(falls)
-    lower = x + (falls[best] < 0) * moves[:-1].reshape(-1, len(x))[best]
+    lower = jnp.where(falls[best] < 0, x + moves.reshape(-1, len(x))[best], x)
     return lower, (jnp.diff(changes[-1], prepend=0) < 0).all()
 
 
@@ -198,7 +217,7 @@ def _descend(
     return end, steps
 
 
-def _tolerance(x: jax.Array) -> float:
+def _loose(x: jax.Array) -> float:
     """The error below which a point counts as stationary. The search goes on while it gains."""
     return float(jnp.finfo(x.dtype).eps) ** 0.45
 
@@ -207,6 +226,5 @@ def _retries(gauge: _Gauge) -> int:
     return _RETRIES if len(gauge.constraints) else 0
 
 
-def _is_hopeless(stiffness: jax.Array, gauge: _Gauge) -> jax.Array:
-    too_stiff = stiffness > 1e3 * jnp.finfo(stiffness.dtype).eps ** -0.6
-    return too_stiff & (gauge.violation > _tolerance(stiffness))
+def _is_hopeless(stiffness: jax.Array) -> jax.Array:
+    return stiffness > 1e3 * jnp.finfo(stiffness.dtype).eps ** -0.6

@@ -16,9 +16,10 @@ from jmva.core.sample import read_weights
 from jmva.core.tables import require_aligned, take_rows
 from jmva.workflow.alignment import align
 from jmva.workflow.figures import figures, masked_moments, note_on, table_of
+from jmva.workflow.observations import read_observations
 from jmva.workflow.replicates import Replicated
 from jmva.workflow.runner import cautions
-from jmva.workflow.statistic import Statistic, read_rows
+from jmva.workflow.statistic import Statistic
 
 METHODS = ("percentile", "basic", "bca")
 _JACKKNIFE = 1000  # refits at most; twice as many rows or more are left out in groups
@@ -136,7 +137,7 @@ def bootstrap(
     """
     count = options.integer("n_resamples", n_resamples, least=2)
     method = options.choice("method", method, METHODS)
-    n, strata = len(read_rows(X, y)[0]), _read_strata(stratify, X, y)
+    n, strata = len(read_observations(X, y)[0]), _read_strata(stratify, X, y)
     if weights is not None:
         rows = np.repeat(np.arange(n), _whole_counts(weights, X))
         X, y, strata = (x if x is None else take_rows(x, rows) for x in (X, y, strata))

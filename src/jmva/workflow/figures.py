@@ -68,6 +68,7 @@ def as_arrays(value: Any, name: str) -> Any:
             raise FitError(f"{name} must return real numbers or a fit, not {leaf!r:.60}.")
         return array
 
+    value = tuple(value) if hasattr(value, "_extra_fields") else value  # a result of scipy.stats
     if not jax.tree.leaves(value):
         raise FitError(f"{name} must return real numbers or a fit, not {value!r:.60}.")
     return jax.tree.map(convert, value)

@@ -20,8 +20,13 @@ from jmva.core.status import ERRORS
 from jmva.core.tables import require_aligned
 from jmva.workflow import steps as calling
 from jmva.workflow.figures import figures
+from jmva.workflow.observations import (
+    Observations,
+    on_frames_or_arrays,
+    own_copy,
+    read_observations,
+)
 from jmva.workflow.replicates import watched
-from jmva.workflow.statistic import read_rows
 
 _WEIGHTED = (
     "Write it as statistic(X, weights), and pass them on, as in jmva.pca(X, weights=weights)."
@@ -50,19 +55,23 @@ def influence(
     calling.require_callable(statistic)
     if not calling.takes_weights(statistic):
         raise FitError(f"{calling.name_of(statistic)} takes no weights. {_WEIGHTED}")
-    data = read_rows(X, y)
+    data = read_observations(X, y)
     n = len(data[0])
     w = np.ones(n) if weights is None else read_weights(weights, n)
     require_aligned(X, weights, n, n, name="weights")
-    checked = watched(lambda w: statistic(*data, weights=w), "statistic")
 
-    def numbers(w: jax.Array) -> tuple[Any, Any]:
-        value, code = checked(w)
-        return jax.tree.map(lambda x: jnp.asarray(x, w.dtype), figures(value)), code
+    def staged_on(data: Observations) -> tuple[Precision, Staged, Any]:
+        def weighted(w: Any) -> Any:
+            return statistic(*map(own_copy, data), weights=w)
+
+        def numbers(w: jax.Array) -> tuple[Any, Any]:
+            value, code = watched(weighted, "statistic")(w)
+            return jax.tree.map(lambda x: jnp.asarray(x, w.dtype), figures(value)), code
+
+        return *stage_in(Precision.of(data, w), numbers, w), weighted
 
     try:
-        arrays = [part for part in data if isinstance(part, jax.Array)]
-        precision, staged = stage_in(Precision.of(arrays, w), numbers, w)
+        precision, staged, weighted = on_frames_or_arrays(staged_on, data)
     except jax.errors.JAXTypeError as error:
         raise FitError("statistic cannot be differentiated. Write it with jax.numpy.") from error
     if not staged.reads_its_arguments:
@@ -71,7 +80,7 @@ def influence(
         slopes, code = precision.deliver(_jacobian(staged, precision.cast(w)))
     if not is_traced(code) and code:
         with precision.scope():
-            statistic(*data, weights=w)  # an ordinary call, which names the cause
+            weighted(w)  # an ordinary call, which names the cause
     if not is_traced(slopes) and not any(leaf.any() for leaf in jax.tree.leaves(slopes)):
         raise FitError(f"statistic ignores the weights, or moves only in jumps. {_WEIGHTED}")
     return slopes

@@ -84,7 +84,8 @@ def minimize(
         objective: A smooth JAX function that returns one number.
         x0: The start: any pytree, feasible or not. A list of numbers is one array.
         equal: A JAX function that returns any pytree. Constraints may repeat each other.
-        args: More arguments for both. New values here do not compile again.
+        args: More arguments for both. Frames and lists of numbers arrive as JAX arrays, and new
+            values do not compile again.
         optimizer: Any Optax optimiser. By default, Newton steps for up to 300 unknowns and L-BFGS
             for more, with a line search.
         max_steps: When to give up.

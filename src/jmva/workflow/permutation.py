@@ -51,12 +51,12 @@ def permutation_test(
 
     Args:
         statistic: `statistic(X, y)`, which returns one number. If it returns a test, such as
-            `box_m`, a smaller p-value of that test is the more extreme.
+            `box_m`, a smaller p-value of that test is the more extreme, whatever `alternative` is.
         X: Observations.
         y: Labels, or any other values that go with the rows.
         n_resamples: How many shuffles to make.
-        alternative: Which values are extreme: "greater", as suits T² or an accuracy; "less", as
-            suits Wilks' Λ; or "two-sided", which doubles the smaller tail, as suits a difference.
+        alternative: Which values are extreme: "greater", as suits T² or an accuracy; "less";
+            or "two-sided", which doubles the smaller tail, as suits a difference.
         batch_size: How many shuffles one call makes. It does not change them.
         key: Seeds the shuffles.
 
@@ -77,23 +77,21 @@ def permutation_test(
     xp = namespace(extremity, others)
     # Shuffles that give the same value may round it differently.
     sizes = xp.where(xp.isfinite(others), abs(others), 0).mean()
-    slack = (
-        100
-        * np.finfo(others.dtype).eps
-        * (xp.where(xp.isinf(extremity), 0, abs(extremity)) + sizes)
-    )
+    rounding = max(2e-14, float(np.finfo(others.dtype).eps))
+    slack = rounding * (xp.where(xp.isinf(extremity), 0, abs(extremity)) + sizes)
     greater, less = (
         ((1 + (beyond & ~failed).sum()) / (1 + (~failed).sum())).astype(others.dtype)
         for beyond in (others >= extremity - slack, others <= extremity + slack)
     )
     two_sided = xp.minimum(2 * xp.minimum(greater, less), 1)
-    p = {"greater": greater, "less": less, "two-sided": two_sided}[alternative]
+    alternative = "by p-value" if isinstance(whole.estimate, HypothesisTest) else alternative
+    p = {"less": less, "two-sided": two_sided}.get(alternative, greater)
     return PermutationTest(
         statistic=observed,
         log_p_value=spoil(xp.log(p), xp.isnan(extremity) | failed.all()),
         replicates=replicates,
         failed=failed,
-        alternative="by p-value" if isinstance(whole.estimate, HypothesisTest) else alternative,
+        alternative=alternative,
         report=report,
     )
 
@@ -106,10 +104,11 @@ def _numbers(value: Any) -> tuple[Array, Array]:
 
 
 def _read(value: Any) -> tuple[Array, Array]:
-    if not isinstance(value, HypothesisTest) and getattr(value, "size", None) != 1:
+    value, test = (value.statistic, value) if isinstance(value, HypothesisTest) else (value, None)
+    if getattr(value, "size", None) != 1:
         shown = f"shape {value.shape}" if hasattr(value, "shape") else f"{value!r:.60}"
         raise FitError(f"statistic must return one number or one test, not {shown}. Choose one.")
-    observed, extremity = (x.reshape(()) for x in _numbers(value))
+    observed, extremity = (x.reshape(()) for x in _numbers(test or value))
     if isinstance(extremity, np.ndarray | np.generic) and np.isnan(extremity):
         raise FitError("statistic is NaN on the data. Check them for missing values.")
     return observed, extremity

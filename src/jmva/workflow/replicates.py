@@ -116,7 +116,7 @@ def _announce(failed: Any, flagged: Any, alone: Callable[[int], Any], unit: str)
         with cautions() as messages:
             try:
                 alone(int(i))
-            except (FitError, np.linalg.LinAlgError) as error:
+            except Exception as error:
                 return f"In {unit} {i}: {error}"
         return f"In {unit} {i}: {messages[0] if messages and not failed[i] else otherwise}"
 

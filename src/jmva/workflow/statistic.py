@@ -1,84 +1,68 @@
 """A caller's statistic, evaluated on rows that are drawn again and again."""
 
-import contextlib
 import dataclasses
 import functools
 from collections.abc import Callable
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from jax import lax
-from narwhals.stable.v2.dependencies import is_into_dataframe, is_into_series
 
 from jmva.core.arrays import Array, Data, is_traced
-from jmva.core.errors import FitError
+from jmva.core.errors import FitError, listing
 from jmva.core.labels import Labels, read_labels
 from jmva.core.precision import Precision
 from jmva.core.result import Result
 from jmva.core.staging import Staged, stage_in
-from jmva.core.status import Report
-from jmva.core.tables import read_numbers, read_table, require_aligned, take_rows
+from jmva.core.status import Report, Status
 from jmva.core.watch import watching
+from jmva.workflow import observations
 from jmva.workflow import steps as calling
 from jmva.workflow.figures import as_arrays, figures
+from jmva.workflow.observations import Observations
 from jmva.workflow.replicates import Replicates, one_at_a_time, settle, watched
-from jmva.workflow.runner import cautions, run_jobs
+from jmva.workflow.runner import run_jobs
 
 Draw = Callable[[Any, jax.Array], tuple[Any, Any]]
 """`draw(plan, i)` gives the rows of X and of y in replicate i. None stands for all, in order."""
 
 
-@dataclasses.dataclass(frozen=True)
+@dataclasses.dataclass
 class Statistic:
     """A function, the data that it is of, and its value there.
 
     Attributes:
-        data: `(X,)` or `(X, y)`, as the function gets them in an ordinary call.
-        fits: Those that it made for the estimate.
-        needs_frames: Whether it means something else, or nothing, on arrays.
+        returned: That value as the function gave it, and `estimate`, as arrays.
+        fits: Those that it made on the way.
+        compiles: False once its trace has turned out to mean something else.
     """
 
     function: Callable[..., Any]
-    data: tuple[Data, ...]
+    data: Observations
     precision: Precision
+    returned: Any
     estimate: Any
     fits: list[Result]
-    needs_frames: bool = False
+    compiles: bool = True
 
     @classmethod
     def of(cls, function: Any, X: Data, y: Data) -> "Statistic":
-        calling.require_callable(function)
-        data = read_rows(X, y)
-        if not any(map(_is_frame, data)) or calling.is_builtin(function):
-            return cls._on(function, data)
-        arrays = tuple(map(_plain, data))
-        try:
-            framed = cls._on(function, data)
-        except FitError:
-            raise
-        except Exception as error:  # it may be written for arrays, as X[:, 0] is
-            try:
-                return cls._on(function, arrays)
-            except Exception:
-                raise error from None
-        # `X.mean()`, `X.std()` and `X[0]` run on both a frame and an array, but differ.
-        with contextlib.suppress(Exception), cautions():
-            if _agree(cls._on(function, arrays).estimate, framed.estimate):
-                return framed
-        return dataclasses.replace(framed, needs_frames=True)
-
-    @classmethod
-    def _on(cls, function: Any, data: tuple[Data, ...]) -> "Statistic":
-        def evaluate(precision: Precision) -> "Statistic":
+        def evaluate(data: Observations, precision: Precision) -> "Statistic":
             with precision.scope(), watching() as fits:
-                estimate = precision.deliver(as_arrays(function(*data), "statistic"))
-            return cls(function, data, precision, estimate, fits)
+                returned = function(*map(observations.own_copy, data))
+                estimate = precision.deliver(as_arrays(returned, "statistic"))
+            return cls(function, data, precision, returned, estimate, fits)
 
-        try:
-            return evaluate(Precision.of([part for part in data if not _is_frame(part)]))
-        except jax.errors.UnexpectedTracerError:  # host data, but the function hides a tracer
-            return evaluate(Precision(np.dtype(jax.numpy.result_type(float)), on_host=False))
+        def attempt(data: Observations) -> "Statistic":
+            try:
+                return evaluate(data, Precision.of(data))
+            except jax.errors.UnexpectedTracerError:  # host data, but the function hides a tracer
+                return evaluate(data, Precision(np.dtype(jnp.result_type(float)), on_host=False))
+
+        calling.require_callable(function)
+        return observations.on_frames_or_arrays(attempt, observations.read_observations(X, y))
 
     def __len__(self) -> int:
         return len(self.data[0])
@@ -87,37 +71,59 @@ class Statistic:
         self, draw: Draw, plan: Any, count: int, unit: str, batch_size: int | None
     ) -> tuple[Any, Array, Report]:
         """The values on `count` draws, which of them failed, and a report of that."""
-        checked = watched(self.function, "statistic", self.fits)
 
         def alone(i: int) -> Any:
             with self.precision.scope():
                 rows = jax.tree.map(np.asarray, _drawn(draw, plan, i))
-                parts = [_take(part, at) for part, at in zip(self.data, rows, strict=False)]
-                return self.precision.deliver(checked(*parts).values)
+                parts = list(map(observations.take, self.data, rows))
+                return self.precision.deliver(self._replicate(*parts).values)
 
-        replicates = self._compiled(checked, draw, plan, count, unit, batch_size)
+        replicates = self._compiled(draw, plan, count, unit, batch_size)
         if replicates is None:
             if is_traced(plan):
                 raise FitError("This statistic cannot be compiled, so its key cannot be traced.")
             replicates = one_at_a_time(alone, count, unit)
-        leaves, like = jax.tree.leaves(replicates.values), jax.tree.leaves(self.estimate)
-        if [leaf.shape[1:] for leaf in leaves] != [leaf.shape for leaf in like]:
+        if not self._is_shaped_like(replicates.values):
             raise FitError(
                 f"statistic has another shape in a {unit} than on all the rows. Return figures "
                 "whose shape does not depend on the rows."
             )
-        named = jax.tree.unflatten(jax.tree.structure(self.estimate), leaves)
-        return settle(replicates._replace(values=named), alone, unit, self.estimate)
+        return settle(
+            replicates._replace(values=self._named(replicates.values)), alone, unit, self.estimate
+        )
+
+    def _replicate(self, *data: Data) -> Replicates:
+        """A fit that lacks a class would renumber the others, so that is a failure."""
+
+        def labelled(*data: Data) -> Any:
+            return observations.labelled_like(self.function(*data), self.returned)
+
+        lacking: Any = False
+        if (classes := self._classes) and isinstance(y := data[1], Labels) and is_traced(y):
+            lacking = (jnp.bincount(y.indices, length=len(classes)) == 0).any()
+        elif classes and not is_traced(y) and (lost := classes - {*np.asarray(y).tolist()}):
+            raise FitError(f"No row of class {listing(list(lost))} was drawn. Set stratify=True.")
+        value, code = watched(labelled, "statistic", self.fits)(*data)
+        return Replicates(value, code | lacking * np.int32(Status.TOO_FEW_IN_CLASS))
+
+    @functools.cached_property
+    def _classes(self) -> set[Any]:
+        """The classes of y, if a fit takes them for such."""
+        fitted = [set(fit.names.classes.labels) for fit in self.fits if fit.names.classes]
+        if not fitted or len(self.data) < 2 or is_traced(self.data[1]) or np.ndim(self.data[1]) > 1:
+            return set()
+        own = set(read_labels(self.data[1]).classes.labels)
+        return own if own in fitted else set()
 
     def _compiled(
-        self, checked: Any, draw: Draw, plan: Any, count: int, unit: str, batch_size: int | None
+        self, draw: Draw, plan: Any, count: int, unit: str, batch_size: int | None
     ) -> Replicates | None:
-        for data in self._traceable_forms():
+        for data in observations.traceable_forms(self.data) * self.compiles:
             precision = Precision.of(data, plan)
             with precision.scope():
                 like = jax.eval_shape(functools.partial(_gather, draw), data, plan, np.int32(0))
             try:
-                precision, staged = stage_in(precision, checked, *like)
+                precision, staged = stage_in(precision, self._replicate, *like)
             except Exception:  # NumPy's or pandas' own; if merely wrong, it has failed already
                 continue
             if not staged.reads_its_arguments:
@@ -125,78 +131,46 @@ class Statistic:
             with precision.scope():
                 data = jax.device_put(precision.cast(data))
             numbers = sum(leaf.size for leaf in jax.tree.leaves(data))
-            program = functools.partial(_resampled, staged, draw, data, plan)
-            return run_jobs(program, count, precision, numbers, unit, batch_size)
+
+            def program(jobs: np.ndarray, staged: Staged = staged, data: Any = data) -> Replicates:
+                return _resampled(staged, draw, data, plan, jobs - 1)
+
+            both = run_jobs(program, 1 + count, precision, numbers, unit, batch_size)
+            if len(like[0]) < len(self) or self._starts_with_estimate(both.values):
+                return jax.tree.map(lambda part: part[1:], both)
+        self.compiles = False
         return None
 
-    def _traceable_forms(self) -> list[tuple[Any, ...]]:
-        """The data as arrays: with y as labels, which any fit accepts, or else as numbers."""
-        X, *rest = map(_plain, self.data)
-        if self.needs_frames or X.dtype.kind not in "fiubV":
-            return []
-        if not rest:
-            return [(X,)]
-        y, forms = rest[0], []
-        if isinstance(y, Labels):
-            return [(X, y)]
-        if y.ndim == 1 and not is_traced(y) and not (y.dtype.kind == "f" and (y % 1).any()):
-            with contextlib.suppress(FitError):
-                forms.append((X, read_labels(self.data[1])))
-        return forms + [(X, y)] * (y.dtype.kind in "fiub")
-
-
-def read_rows(X: Data, y: Data) -> tuple[Data, ...]:
-    """`(X,)` or `(X, y)`, with frames as they are and anything else as an array."""
-    data = tuple(
-        part if _is_frame(part) else _plain(part) for part in ((X,) if y is None else (X, y))
-    )
-    if not np.ndim(data[0]) or len(data[0]) < 2:
-        raise FitError(
-            "X must have at least 2 rows. Pass the data, with a row for each observation."
+    def _starts_with_estimate(self, values: Any) -> bool:
+        """`x.sort()`, or a frame's `X.std()`, can be traced but then means something else."""
+        if not self._is_shaped_like(values):
+            return False
+        if is_traced(values) or calling.is_builtin(self.function):
+            return True
+        again = self._named(jax.tree.map(lambda part: part[0], values))
+        pairs = zip(*(jax.tree.leaves(figures(x)) for x in (again, self.estimate)), strict=True)
+        close = max(1e-6, 1e4 * np.finfo(self.precision.dtype).eps)
+        return all(
+            np.allclose(a, b, 0, close * np.nan_to_num(abs(b), posinf=0).max(initial=0), True)
+            for a, b in pairs
         )
-    if y is not None:
-        require_aligned(X, y, len(data[0]), len(data[1]))
-    return data
+
+    def _is_shaped_like(self, values: Any) -> bool:
+        shapes = [leaf.shape for leaf in jax.tree.leaves(self.estimate)]
+        return [leaf.shape[1:] for leaf in jax.tree.leaves(values)] == shapes
+
+    def _named(self, values: Any) -> Any:
+        """The same arrays under the estimate's names, which a trace does not have."""
+        return jax.tree.unflatten(jax.tree.structure(self.estimate), jax.tree.leaves(values))
 
 
-def _is_frame(data: Data) -> bool:
-    return not isinstance(data, np.ndarray | jax.Array) and (
-        is_into_dataframe(data) or is_into_series(data)
-    )
+def _gather(draw: Draw, data: Any, plan: Any, i: jax.Array) -> Observations:
+    """The rows of replicate i. Replicate -1 has them as they stand."""
 
+    def taken(part: Any, rows: jax.Array | None) -> Any:
+        return part if rows is None else part[jnp.where(i < 0, jnp.arange(len(rows)), rows)]
 
-def _plain(data: Data) -> Any:
-    """An array of numbers, in float64 if they are floating and on the host, or else of labels."""
-    if isinstance(data, jax.Array | Labels):
-        return data
-    try:
-        array = read_table(data).values if is_into_dataframe(data) else read_numbers(data, "X")
-    except FitError:
-        return np.asarray(data)
-    return array.astype(float, copy=False).view() if array.dtype.kind == "f" else array
-
-
-def _take(data: Data, rows: np.ndarray | None) -> Data:
-    """A repeated or shuffled pandas index would match X to y again, so it is dropped."""
-    taken = data if rows is None else take_rows(data, rows)
-    return taken.reset_index(drop=True) if hasattr(taken, "reset_index") else taken
-
-
-def _agree(first: Any, second: Any) -> bool:
-    pairs = zip(*(jax.tree.leaves(figures(value)) for value in (first, second)), strict=True)
-    return all(
-        a.shape == b.shape
-        and (
-            is_traced(a)
-            or np.allclose(a, b, 0, 1e-9 * np.nan_to_num(abs(b), posinf=0).max(initial=0), True)
-        )
-        for a, b in pairs
-    )
-
-
-def _gather(draw: Draw, data: Any, plan: Any, i: jax.Array) -> tuple[Any, ...]:
-    pairs = zip(data, draw(plan, i), strict=False)
-    return tuple(part if rows is None else part[rows] for part, rows in pairs)
+    return tuple(map(taken, data, draw(plan, jnp.maximum(i, 0))))
 
 
 @jax.jit(static_argnums=0)

@@ -51,6 +51,9 @@ class Tuning(Result):
     best_score: Array
     history: Array
 
+    def _wording(self) -> dict[Status, str]:
+        return {Status.NOT_CONVERGED: "The log loss had not levelled off. Raise max_steps."}
+
     def _shape(self) -> dict[str, Any]:
         return {"options": list(self.best_params)}
 
@@ -74,7 +77,7 @@ def tune(
     repeats: int = 1,
     groups: Data = None,
     optimizer: Any = None,
-    max_steps: int = 50,
+    max_steps: int = 100,
     weights: Data = None,
     n_classes: int | None = None,
     key: Any = 0,
@@ -129,7 +132,7 @@ def tune(
         fingerprint = closure and closure.fingerprint
         found = _descend(staged, precision.cast(origin), ticket, steps, optimizer, fingerprint)
         best = precision.deliver(settings(found[0]))
-        score, history, taken, slopes = precision.deliver(found[1:])
+        score, history, taken, slopes, last = precision.deliver(found[1:])
     if not traced:
         if not np.isfinite(history[0]):
             validate(model(dict(start)), X, y, sample, plan, None, None)  # which names a failure
@@ -143,13 +146,15 @@ def tune(
             raise FitError(f"The log loss has no gradient in {listing(flat)}. Use grid_search.")
         best, history = {name: best[name][()] for name in start}, history[: int(taken) + 1]
     refitted = model(best)(X, y, weights=weights, n_classes=n_classes)
-    return Tuning(
+    report = Report.of(Status.BAD_OPTION, score != score)
+    result = Tuning(
         best_params=best,
         best_fit=refitted if isinstance(calling.unwrapped(fit), Pipeline) else refitted.steps[0],
         best_score=score,
         history=history,
-        report=Report.of(Status.BAD_OPTION, score != score),
+        report=report | Report.of(Status.NOT_CONVERGED, last > 100 * _LEVEL),
     )
+    return result if traced else result.check()
 
 
 class _Range(NamedTuple):
@@ -199,15 +204,15 @@ def _read_ranges(start: Any, bounds: Any) -> dict[str, _Range]:
 
 
 def _recording(steps: int, ticket: Any) -> optax.GradientTransformationExtraArgs:
-    """Leaves the updates as they are, and notes the loss that each began from."""
+    """Leaves the updates as they are, and notes the loss and the slope that each began from."""
 
     def init(x: jax.Array) -> Any:
-        return jnp.zeros(steps + 1, x.dtype), jnp.int32(0)
+        return jnp.zeros(steps + 1, x.dtype), jnp.int32(0), jnp.zeros((), x.dtype)
 
     def update(step: Any, state: Any, _: Any, *, value: Any, **extra: Any) -> Any:
         tick(ticket, loss=value)
-        losses, count = state
-        return step, (losses.at[count].set(value), count + 1)
+        losses, count, _ = state
+        return step, (losses.at[count].set(value), count + 1, abs(step).max())
 
     return optax.GradientTransformationExtraArgs(init, update)  # type: ignore[arg-type]
 
@@ -230,12 +235,13 @@ def _descend(staged: Staged, origin: Any, ticket: Any, steps: int, optimizer: An
         _recording(steps, ticket), optimizer or with_line_search(scaling, x0.dtype)
     )
 
-    def unfinished(here: Position, _: Any) -> jax.Array:
-        return jnp.isfinite(here.value) & (abs(here.grad).max() > _LEVEL)
+    def unfinished(here: Position, state: Any) -> jax.Array:
+        # A slope that is still growing, however slight, leads off a plateau.
+        return jnp.isfinite(here.value) & (abs(here.grad).max() > jnp.minimum(_LEVEL, state[0][2]))
 
     start = Position(x0, *evaluate(x0))
-    end, ((losses, _), _), taken = descend(
+    end, ((losses, *_), _), taken = descend(
         evaluate, start, chosen, unfinished, steps, patience=steps
     )
     history = jnp.where(jnp.arange(steps + 1) < taken, losses, end.value)
-    return within(end.x), end.value, history, taken, unflatten(start.grad)
+    return within(end.x), end.value, history, taken, unflatten(start.grad), abs(end.grad).max()
