@@ -1,6 +1,8 @@
 import gc
+import itertools
 import os
 import tempfile
+from pathlib import Path
 
 import jax
 import matplotlib
@@ -20,11 +22,23 @@ if "JAX_COMPILATION_CACHE_DIR" not in os.environ:
     os.environ["JAX_COMPILATION_CACHE_DIR"] = PROGRAMS.name
 jax.config.update("jax_compilation_cache_dir", os.environ["JAX_COMPILATION_CACHE_DIR"])
 jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.03)
+jax.config.update("jax_traceback_in_locations_limit", 0)
 gc.set_threshold(50_000, 50, 100)  # tracing makes millions of objects, and few cycles
 jax.config.update("jax_numpy_rank_promotion", "raise")
 matplotlib.use("agg")
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=30, database=None)
 settings.load_profile("seeded")
+MAPS, FINISHED = Path("/proc/self/maps"), itertools.count()
+
+
+def pytest_runtest_teardown():
+    # A program holds hundreds of memory maps, and XLA crashes at Linux's usual limit of 65,530.
+    if next(FINISHED) % 8 == 0 and MAPS.exists() and MAPS.read_bytes().count(b"\n") > 50_000:
+        jax.clear_caches()
+        gc.unfreeze()
+        gc.collect()
+    gc.collect(1)
+    gc.freeze()  # or each full collection would search all that JAX has cached so far
 
 
 @pytest.fixture

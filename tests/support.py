@@ -35,12 +35,16 @@ def slope(function, x, direction, step=1e-6):
 
 
 def assert_gradient(function, x, rtol=1e-5, step=1e-6, seed=0):
-    """Check both modes against differences of ordinary calls. Needs the `x64` fixture."""
+    """Check the value and both modes, under `jit`, against ordinary calls. Needs the `x64` fixture."""
     x, direction = np.asarray(x, float), default_rng(seed).normal(size=np.shape(x))
     want = slope(function, x, direction, step)
 
     def both(x):
-        return jax.jvp(function, (x,), (direction,))[1], (jax.grad(function)(x) * direction).sum()
+        value, push = jax.linearize(function, x)
+        (gradient,) = jax.linear_transpose(push, x)(jax.numpy.ones_like(value))
+        return value, push(direction), (gradient * direction).sum()
 
     assert abs(want) > 1e-7
-    assert_close(jax.jit(both)(x), (want, want), rtol=rtol)
+    value, *slopes = jax.jit(both)(x)
+    assert_close(value, function(x))
+    assert_close(tuple(slopes), (want, want), rtol=rtol)

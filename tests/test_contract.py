@@ -149,9 +149,8 @@ def test_every_fit_has_a_row():
 
 
 @every
-def test_jit_equals_eager(method, x64):
-    fit = jax.jit(lambda X, w: method.fit(X, Y, weights=w))(X, W)
-    assert_close(method.read(fit.check(), NEW), method(X, W))
+def test_a_fit_can_be_read_under_jit(method, x64):
+    """The test of gradients makes the fit itself under `jit`, and checks its value too."""
     assert_close(jax.jit(method.read)(method.fit(X, Y, weights=W), NEW), method(X, W))
 
 

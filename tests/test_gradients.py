@@ -74,7 +74,7 @@ def held_out(X, weights):
     ]
 
 
-def tested(X, weights, mu):
+def p_values(X, weights, mu):
     small, large = (jmva.logistic(X[:, :p], Y == 0, weights=weights) for p in (1, 3))
     two = jmva.hotelling(X[:12], X[12:], mu=mu, weights=(weights[:12], weights[12:]))
     return jmva.likelihood_ratio_test(small, large).log_p_value, two.log_p_value
@@ -102,7 +102,7 @@ FIRST = {
     "resampling": (resampled, {"X": X, "scale": 0.7}),
     "transform": (placed, {"D_new": 3 + np.abs(X[:7, :2].T) * 5}),
     "leave_one_out": (held_out, ROWS),
-    "tests": (tested, ROWS | {"mu": X[0]}),
+    "tests": (p_values, ROWS | {"mu": X[0]}),
 }
 
 

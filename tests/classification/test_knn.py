@@ -38,7 +38,8 @@ def test_the_search_is_exact(kind, n):
 def test_metrics_are_scipys(name):
     X, y = blobs(70, 9, 2)
     X = np.maximum(X + 1, 0)
-    exact = cdist(*((X[:9] > 0, X > 0) if name == "jaccard" else (X[:9], X)), name)
+    own = {"VI": np.linalg.inv(np.cov(X.T))} if name == "mahalanobis" else {}
+    exact = cdist(*((X[:9] > 0, X > 0) if name == "jaccard" else (X[:9], X)), name, **own)
     distances, _ = jmva.knn(X, y, metric=name).neighbors(X[:9])
     assert_close(distances, np.sort(exact, axis=1)[:, :5])
 

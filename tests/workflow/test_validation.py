@@ -12,7 +12,7 @@ from sklearn.naive_bayes import GaussianNB
 from support import assert_close, assert_gradient, blobs
 
 import jmva
-from jmva.workflow import refit
+from jmva.workflow import runner
 
 X, Y = blobs(71, 4, 3)
 NAMED = np.array(["z", "m", "a"])[Y]
@@ -101,7 +101,7 @@ def test_results_do_not_depend_on_the_batches_and_long_work_shows_progress(monke
             return True
 
     want = jmva.cross_validate(MODEL, X, Y, repeats=3).probabilities
-    monkeypatch.setattr(refit, "_BATCH", 2 * X.size)
+    monkeypatch.setattr(runner, "_BATCH", 2 * X.size)
     monkeypatch.setattr(sys, "stderr", Terminal())
     bar = tqdm.tqdm
     monkeypatch.setattr(tqdm, "tqdm", lambda *args, **options: bar(*args, **options | {"delay": 0}))

@@ -41,7 +41,9 @@ def minimise(
     if W is not None:
         used, sparse = D * (W > 0), 2 * (W > 0).sum() < present.sum() * (present.sum() - 1)
         plan = plan._replace(n_starts=jnp.maximum(plan.n_starts, sparse * plan.if_sparse))
-        W = W * jnp.where(relative, lax.stop_gradient(used.max()) / sammon_divisor(D, used), 1)
+        # Much heavier weights would drown the others in the rounding of the gradient.
+        shares = sammon_divisor(D, used) / lax.stop_gradient(used.max())
+        W = W / jnp.where(relative, jnp.maximum(shares, jnp.finfo(D.dtype).eps ** 0.6), 1)
     ranking = None if primary is None else rank(pairs, primary)
     misfit, unit = Misfit.of(D, W, present, ranking)  # type: ignore[arg-type]
 

@@ -50,17 +50,18 @@ class Newcomer:
             starts.append(candidates[jnp.argmin(jax.vmap(fixed.misfit)(candidates))][None])
         ends = lax.map(fixed._descend, jnp.concatenate(starts))
         # An equal misfit goes to the nearest object's, so that a mapped object stays where it is.
-        slack = 64 * jnp.finfo(size.dtype).eps * (1 + size**2)
+        slack = 64 * jnp.finfo(size.dtype).eps * size**2
         best = jnp.argmax(ends.value <= ends.value.min() + slack)
         return at_root(_slope, _solve, ends.x[best], self, ())
 
     def _descend(self, x: jax.Array) -> Position:
         evaluate, eps = jax.value_and_grad(self.misfit), jnp.finfo(x.dtype).eps
+        size = self.weights @ self.high**2
 
         def unfinished(here: Position, _: Any) -> jax.Array:
-            return abs(here.grad).max() > eps**0.75 * (1 + abs(here.x).max())
+            return abs(here.grad).max() > eps * root(size)
 
-        optimizer = with_line_search(scale_by_safe_lbfgs(), x.dtype)
+        optimizer = with_line_search(scale_by_safe_lbfgs(), x.dtype, size)
         return descend(evaluate, Position(x, *evaluate(x)), optimizer, unfinished, 500, 10).end
 
 

@@ -71,8 +71,7 @@ def sammon_divisor(D: jax.Array, among: jax.Array) -> jax.Array:
     """δ, kept away from 0: duplicates pull as hard as the closest distinct pair `among` does."""
     top = lax.stop_gradient(among.max())
     least = jnp.min(among, where=among > 1e-12 * top, initial=jnp.inf)
-    # Much heavier weights would drown the others in their rounding.
-    return jnp.maximum(jnp.where(D / top > 1e-12, D, least), top * jnp.finfo(D.dtype).eps ** 0.6)
+    return jnp.where(D / top > 1e-12, D, least)
 
 
 def rank(pairs: Dissimilarities, primary: Array) -> Ranking:

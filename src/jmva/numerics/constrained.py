@@ -60,6 +60,7 @@ class _Round(NamedTuple):
     stiffness: jax.Array
     rounds: jax.Array
     steps: jax.Array
+    escaped: jax.Array
     escapes: jax.Array
     idle: jax.Array
     solved: jax.Array
@@ -111,7 +112,7 @@ def _search(problem: Problem, x0: jax.Array, optimizer: Any, max_steps: Any) -> 
             jnp.linalg.norm(ratio(g.constraints, last.gauge.spans)) for g in (gauge, last.gauge)
         )
         feasible = gauge.violation <= tight
-        stiffness = last.stiffness * jnp.where((left > was / 20) & ~feasible, 10, 1)
+        stiffness = last.stiffness * jnp.where((left > was / 20) & ~feasible & ~last.escaped, 10, 1)
         divisor = gauge.size if optimizer is None else 1  # the caller's steps are in their units
 
         def augmented(x: jax.Array) -> jax.Array:
@@ -138,6 +139,7 @@ def _search(problem: Problem, x0: jax.Array, optimizer: Any, max_steps: Any) -> 
             stiffness=stiffness * jnp.where(escaped, 10, 1),
             rounds=last.rounds + 1,
             steps=last.steps + steps,
+            escaped=escaped,
             escapes=escapes,
             idle=idle,
             solved=solved,
@@ -148,7 +150,18 @@ def _search(problem: Problem, x0: jax.Array, optimizer: Any, max_steps: Any) -> 
     blank = jax.tree.map(lambda shape: jnp.zeros(shape.shape, shape.dtype), shapes)
     zero, no = jnp.int32(0), jnp.asarray(False)
     first = _Round(
-        x0, x0, blank, blank.multipliers, jnp.array(10, x0.dtype), zero, zero, zero, zero, no, no
+        x0,
+        x0,
+        blank,
+        blank.multipliers,
+        jnp.array(10, x0.dtype),
+        zero,
+        zero,
+        no,
+        zero,
+        zero,
+        no,
+        no,
     )
     return lax.while_loop(lambda state: ~state.done, advance, first)
 

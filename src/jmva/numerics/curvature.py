@@ -41,7 +41,8 @@ def scale_by_curvature(function: Callable[[jax.Array], jax.Array]) -> optax.Grad
 def least_curved(hessian: Product, like: jax.Array) -> jax.Array:
     """The direction of the lowest curvature, with 1 as its largest entry."""
     if like.size <= DENSE:
-        v = _balanced(hessian, like)[1][:, 0]
+        values, V = _balanced(hessian, like)
+        v = V[:, jnp.argmin(values / jnp.sum(V**2, axis=0))]
     else:
         size = jnp.linalg.norm(hessian(irregular(like))) / like.size
         v = ascend(_Negated(product=Partial(hessian)), jnp.full_like(like, size), 1, 100)[0][0][

@@ -21,8 +21,9 @@ def variance(W: jax.Array, S: Symmetric) -> jax.Array:
 def _(primals: Any, tangents: Any) -> tuple[jax.Array, jax.Array]:
     # S is symmetric, so one product serves the value and both terms of the derivative in W.
     (W, S), (dW, dS) = primals, tangents
-    SW, dSW = jax.jvp(lambda S: S @ W, (S,), (dS,))
-    return jnp.vdot(W, SW), 2 * jnp.vdot(SW, dW) + jnp.vdot(W, dSW)
+    with jax.default_matmul_precision("highest"):
+        SW, dSW = jax.jvp(lambda S: S @ W, (S,), (dS,))
+        return jnp.vdot(W, SW), 2 * jnp.vdot(SW, dW) + jnp.vdot(W, dSW)
 
 
 def lagrangian(W: jax.Array, multipliers: jax.Array, S: Symmetric) -> jax.Array:

@@ -142,8 +142,9 @@ def _(unweighted: bool, primals: Any, tangents: Any) -> Any:
     # By symmetry one product gives the derivative in both factors.
     (D, w, members), (dD, dw, _) = primals, tangents
     moved, reweighted = w[:, None] * dD, dw[:, None] * D
-    half = D.T @ (moved + reweighted / 2)
-    return _products(*primals, unweighted), (half + half.T, members @ (moved + reweighted))
+    with jax.default_matmul_precision("highest"):  # the boundary's own scope has closed
+        half = D.T @ (moved + reweighted / 2)
+        return _products(*primals, unweighted), (half + half.T, members @ (moved + reweighted))
 
 
 def ungrouped(rows: Rows) -> Rows:

@@ -78,7 +78,7 @@ def scale_by_safe_lbfgs(reach: float | None = None) -> optax.GradientTransformat
     return optax.GradientTransformation(lbfgs.init, update)  # type: ignore[arg-type]
 
 
-def with_line_search(scaling: optax.GradientTransformation, dtype: Any, size: float = 1.0) -> Any:
+def with_line_search(scaling: optax.GradientTransformation, dtype: Any, size: Any = 1.0) -> Any:
     """An optimiser that shortens a step until it goes downhill. Its state starts with `scaling`'s.
 
     Args:
