@@ -35,7 +35,7 @@ def slope(function, x, direction, step=1e-6):
 
 
 def assert_gradient(function, x, rtol=1e-5, step=1e-6, seed=0):
-    """Check the value and both modes, under `jit`, against ordinary calls. Needs the `x64` fixture."""
+    """Check the value and both modes, under `jit`, against ordinary calls. Needs `x64`."""
     x, direction = np.asarray(x, float), default_rng(seed).normal(size=np.shape(x))
     want = slope(function, x, direction, step)
 

@@ -12,6 +12,8 @@ import pytest
 
 import jmva
 
+pytestmark = pytest.mark.examples
+
 ROOT = Path(__file__).parent.parent
 MODULES = [importlib.import_module(m.name) for m in pkgutil.walk_packages(jmva.__path__, "jmva.")]
 DOCSTRINGS = [

@@ -162,3 +162,12 @@ def test_probabilities_that_are_nan_are_an_error():
 
     with pytest.raises(jmva.FitError, match=r"fold 0.*NaN"):
         jmva.cross_validate(broken, X, Y)
+
+
+def test_a_warning_inside_a_users_own_step_is_seen():
+    def hidden(X, y, weights):
+        jmva.standardize(0 * X, weights=weights)
+        return SimpleNamespace(predict_proba=jmva.majority(X, y, weights=weights).predict_proba)
+
+    with pytest.warns(jmva.FitWarning, match="In 5 of 5 folds.*Column 0.*is constant"):
+        jmva.cross_validate(hidden, X, Y)

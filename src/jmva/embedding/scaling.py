@@ -96,7 +96,7 @@ class MDS(Configuration):
     def _summary(self) -> list[str]:
         method, measure = _METHODS[self.kind]
         starts = f", reached by {self.n_best} of {self.n_starts} starts"
-        missing = int(np.isnan(self.dissimilarities).sum()) // 2
+        missing = np.count_nonzero(np.isnan(np.asarray(self.dissimilarities))) // 2
         return [
             self._title(method)
             + f", {self.ties} ties" * bool(self.ties)
