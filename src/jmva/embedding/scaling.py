@@ -25,7 +25,7 @@ from jmva.core.progress import counter
 from jmva.core.staging import optimizer_closure
 from jmva.core.summary import percent, plural
 from jmva.embedding.configuration import Configuration, read_dimensions
-from jmva.embedding.dissimilarities import PADDED, Dissimilarities, read_dissimilarities
+from jmva.embedding.dissimilarities import Dissimilarities, read_dissimilarities
 from jmva.embedding.minimum import minimise
 from jmva.embedding.placement import monotone_bounds, place
 from jmva.embedding.search import ROUGH, Plan
@@ -36,6 +36,7 @@ _METHODS = {
     "ordinal": ("Ordinal scaling", "Kruskal's stress-1"),
     "sammon": ("Sammon mapping", "Sammon's stress"),
 }
+_POLISHED = 128  # objects, up to which going on to rounding takes only milliseconds
 _LONG = 4e6  # pairs times starts, from which a fit may take seconds
 
 
@@ -136,7 +137,7 @@ def metric_mds(
             which `optax.sgd(1.0)` is SMACOF.
         max_steps: The most steps from each start.
         tolerance: Stop when a SMACOF step would gain less than this share of the raw stress. By
-            default it is next to rounding for up to 256 objects, and otherwise 1e-6.
+            default it is next to rounding for up to 128 objects, and otherwise 1e-6.
         key: For the random starts.
 
     Example:
@@ -230,7 +231,7 @@ def _fit(
         n_starts = 1 if init is not None else min(128, max(1, 64**3 // n**2))
     n_starts = options.integer("n_starts", n_starts)
     if tolerance is None:
-        tolerance = ROUGH if n > PADDED else 1e-22
+        tolerance = ROUGH if n > _POLISHED else 1e-22
     init = None if init is None else _read_start(init, pairs, k)
     closure, key = optimizer_closure(optimizer, (k, n)), options.key(key)
     watched = n * n * n_starts >= _LONG and not is_traced(pairs, init, closure, key, tolerance)

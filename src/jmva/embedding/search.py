@@ -20,9 +20,8 @@ from jmva.numerics.strips import InnerProducts, by_strips
 _ROUNDS, _STEPS = 7, 8  # of annealing; ordinal targets are refitted once a round
 _HEAVY_BALL = optax.sgd(1.8, momentum=0.88)  # stable for a curvature of up to 2
 _WIDEST = 0.5  # blur, as a share of the typical dissimilarity
-_NARROWED = 1000  # objects from which annealing, which needs few digits, runs in float32
+_NARROWED = 500  # objects from which metric annealing, which needs few digits, runs in float32
 _SAME = 3e-4  # relative; starts whose misfits differ by less have reached the same minimum
-
 _NOTHING = 1e-11  # a misfit, for each object, that counts as an exact fit
 _ENOUGH_TO_COMPARE = 1e-7  # a tolerance for the starts, of which only the best is polished
 
@@ -142,7 +141,7 @@ def search(
 
 
 def _anneal(misfit: Misfit, basis: Coordinates, Y: jax.Array, blur: Any, ticket: Any) -> jax.Array:
-    narrow = misfit.weights is None and Y.shape[1] >= _NARROWED
+    narrow = misfit.weights is None and misfit.ranking is None and Y.shape[1] >= _NARROWED
     dtype = jnp.float32 if narrow else Y.dtype
 
     def run(round: Any, state: Any) -> Any:
