@@ -1,4 +1,4 @@
-"""The table of cases: jmva's default call beside scikit-learn's fastest solver."""
+"""PCA, classifiers and validation: jmva's default call beside scikit-learn's fastest solver."""
 
 from collections.abc import Callable
 from dataclasses import dataclass

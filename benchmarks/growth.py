@@ -1,10 +1,11 @@
 """How the time and memory of scaling grow with the number of objects.
 
-python benchmarks/growth.py
+python benchmarks/growth.py [METHOD ...]
 """
 
 import multiprocessing
 import resource
+import sys
 
 from run import timed
 from scaling import drawn
@@ -31,6 +32,7 @@ if __name__ == "__main__":
     sizes = SIZES["metric_mds"]
     print(f"| objects | {' | '.join(f'{n:,}' for n in sizes)} |\n|---|" + "--:|" * len(sizes))
     with multiprocessing.get_context("spawn").Pool(1, maxtasksperchild=1) as pool:
-        for name, ns in SIZES.items():
+        for name in sys.argv[1:] or SIZES:
+            ns = SIZES[name]
             cells = pool.starmap(cell, [(name, n) for n in ns], chunksize=1)
             print(f"| `{name}` | {' | '.join(cells)} |" + " |" * (len(sizes) - len(ns)), flush=True)

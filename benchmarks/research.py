@@ -116,7 +116,7 @@ def gradient(outcome, data):
 
 def of_classifier(fit, n, p, K):
     X, y = classes(n, p, K)
-    return gradient(lambda X: fit(X, y).predict_log_proba(X[:20]).sum(), X)
+    return gradient(lambda rows: fit(rows, y).predict_log_proba(X[:20]).sum(), X)
 
 
 def of_pca(X, k):
