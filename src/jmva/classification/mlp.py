@@ -209,7 +209,7 @@ def _mlp(
     origin = sums.origin + sums.centre
     scale, _ = column_scale(sums.scatter / (total - 1), sums.grain)
     rows = rows - origin
-    start_key, batch_key = jax.random.split(jax.random.wrap_key_data(key, impl="threefry2x32"))
+    start_key, batch_key = jax.random.split(options.as_key(key))
     start = _initial(start_key, sizes, rows.dtype)
     optimizer = _made(optimizer, rate, epochs * batches)
 

@@ -143,9 +143,7 @@ def _misclassify(parts: list[Any], n_draws: int | None, key: jax.Array) -> Miscl
 
     def calls(i: jax.Array) -> tuple[jax.Array, jax.Array]:
         standard = scores.at(means[i]).along(factors[i % len(factors)])
-        return regions.probabilities(
-            standard, jax.random.wrap_key_data(key, impl="threefry2x32"), n_draws
-        )
+        return regions.probabilities(standard, options.as_key(key), n_draws)
 
     rates, errors = lax.map(calls, jnp.arange(len(means)))
     if not normals:  # a class with no weight has no population

@@ -123,6 +123,11 @@ def steps_of(fit: FitFunction) -> list[FitFunction]:
     return calling.with_options(inner.steps, getattr(fit, "keywords", {}))
 
 
+def as_made_by(fit: FitFunction, fitted: PipelineFit) -> Any:
+    """What `fit` itself would have returned, from the result of `pipeline(fit)`."""
+    return fitted if isinstance(calling.unwrapped(fit), Pipeline) else fitted.steps[0]
+
+
 def results_in(fit: Any) -> list[Result]:
     """The jmva results that a fit consists of."""
     if isinstance(fit, PipelineFit):

@@ -18,7 +18,7 @@ from jmva.core.summary import number, percent, table
 from jmva.workflow import steps as calling
 from jmva.workflow.folds import read_folds
 from jmva.workflow.metrics import RATES
-from jmva.workflow.pipeline import Pipeline, pipeline
+from jmva.workflow.pipeline import as_made_by, pipeline
 from jmva.workflow.validation import spread, validate
 
 METRICS = ("accuracy", "log_loss", "sensitivity", *RATES)
@@ -134,7 +134,7 @@ def grid_search(
     best = int(np.argmax(merit == np.nanmax(merit)))
     refitted = models[best](X, y, weights=weights, n_classes=n_classes)
     return GridSearch(
-        best_fit=refitted if isinstance(calling.unwrapped(fit), Pipeline) else refitted.steps[0],
+        best_fit=as_made_by(fit, refitted),
         scores=scores,
         fold_scores=fold_scores,
         best_index=best,

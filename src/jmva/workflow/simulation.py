@@ -74,12 +74,9 @@ def simulate(
     runs, words = options.integer("runs", runs, least=2), options.key(key)
     checked, precision = watched(experiment, "experiment"), Precision.of((), words)
 
-    def run(words: Any, i: Any) -> Replicates:
-        return checked(jax.random.fold_in(options.as_key(words), i))
-
     def alone(i: int) -> Any:
         with precision.scope():
-            return precision.deliver(run(words, i).values)
+            return precision.deliver(checked(_key_of(words, i)).values)
 
     example = jax.eval_shape(options.as_key, words)
     try:
@@ -97,6 +94,10 @@ def simulate(
     return Simulation(values=values, failed=failed, report=report)
 
 
+def _key_of(words: Any, i: Any) -> jax.Array:
+    return jax.random.fold_in(options.as_key(words), i)
+
+
 @jax.jit
 def _run(staged: Staged, words: jax.Array, jobs: jax.Array) -> Replicates:
-    return lax.map(lambda i: staged(jax.random.fold_in(options.as_key(words), i)), jobs)
+    return lax.map(lambda i: staged(_key_of(words, i)), jobs)

@@ -27,7 +27,7 @@ from jmva.numerics.optimise import Position, descend, scale_by_safe_lbfgs, with_
 from jmva.workflow import steps as calling
 from jmva.workflow.figures import table_of
 from jmva.workflow.folds import read_folds
-from jmva.workflow.pipeline import Pipeline, pipeline
+from jmva.workflow.pipeline import Pipeline, as_made_by, pipeline
 from jmva.workflow.validation import validate
 
 _LEVEL = 1e-5  # the slope, in loss for a factor of e in an option, at which the search ends
@@ -149,7 +149,7 @@ def tune(
     report = Report.of(Status.BAD_OPTION, score != score)
     result = Tuning(
         best_params=best,
-        best_fit=refitted if isinstance(calling.unwrapped(fit), Pipeline) else refitted.steps[0],
+        best_fit=as_made_by(fit, refitted),
         best_score=score,
         history=history,
         report=report | Report.of(Status.NOT_CONVERGED, last > 100 * _LEVEL),
