@@ -54,7 +54,7 @@ def spectral(X, y, weights=None):
 
 def validated(X, y, weights=None):
     # Rows that are repeated are copies of the first 48, and stay in the fold of their original.
-    folds = FOLDS if len(X) == 48 else np.repeat(FOLDS, COUNTS)
+    folds = np.repeat(FOLDS, COUNTS) if weights is None else FOLDS
     return jmva.cross_validate(partial(jmva.lda, shrinkage=0.2), X, y, weights=weights, folds=folds)
 
 
@@ -94,7 +94,20 @@ def log_p(test, _):
     return test.log_p_value[None]
 
 
-COUNTS = (W * (np.arange(48) % 16 > 0)).astype(int)
+def canonical(X, y, weights=None):
+    return jmva.cca(*halves(X), ridge=0.1, weights=weights)
+
+
+def halves(X):
+    if isinstance(X, pd.DataFrame | pl.DataFrame):
+        return X[NAMES[:6]], X[NAMES[6:]]
+    return X[:, :6], X[:, 6:]
+
+
+# They add up to 48, so that the repeated rows need no programs of their own.
+COUNTS = np.ones(48, int)
+for label in range(3):
+    COUNTS[np.flatnonzero(label == Y)[:5]] = 0, 3, 0, 2, 0
 METHODS = {
     "moments": Method(jmva.moments, lambda fit, _: fit.covariance + fit.mean[:, :, None]),
     "standardize": Method(unsupervised(jmva.standardize), scores),
@@ -103,6 +116,22 @@ METHODS = {
     "pca by the Lagrangian": Method(
         unsupervised(jmva.pca, n_components=1, solver="lagrangian"), scores
     ),
+    "quadratic_pca": Method(unsupervised(jmva.quadratic_pca, n_components=2), scores),
+    "projection_pursuit": Method(unsupervised(jmva.projection_pursuit, index="holes"), scores),
+    "ica": Method(
+        unsupervised(jmva.ica, n_components=2),
+        lambda fit, new: fit.transform(new) * fit.log_likelihood,
+    ),
+    "factor_analysis": Method(
+        unsupervised(jmva.factor_analysis, n_factors=2, rotation="promax"),
+        lambda fit, new: fit.transform(new) * fit.chi2,
+    ),
+    "cca": Method(canonical, lambda fit, new: sum(fit.transform(*halves(new)))),
+    "som": Method(
+        unsupervised(jmva.som, grid=(2, 3)),
+        lambda fit, new: fit.transform(new) + fit.prototypes.sum() * fit.quantization_error,
+    ),
+    "gtm": Method(unsupervised(jmva.gtm, grid=(3, 4), basis=(2, 2)), scores),
     "lda": Method(
         partial(jmva.lda, shrinkage=0.1),
         lambda fit, new: fit.predict_proba(new)[:, :2] + fit.transform(new),

@@ -25,8 +25,10 @@ from jmva.descriptive.spectral import Spectral, spectral
 from jmva.descriptive.standardize import Standardize, standardize
 from jmva.embedding.classical import ClassicalMDS, classical_mds
 from jmva.embedding.distances import distances
+from jmva.embedding.gtm import GTM, gtm
 from jmva.embedding.procrustes import Procrustes, procrustes
 from jmva.embedding.scaling import MDS, metric_mds, ordinal_mds, sammon
+from jmva.embedding.som import SOM, som
 from jmva.embedding.stress import stress
 from jmva.embedding.tree import SpanningTree, minimum_spanning_tree
 from jmva.inference.blue import Blue, blue
@@ -34,7 +36,12 @@ from jmva.inference.box_m import BoxM, box_m
 from jmva.inference.hotelling import Hotelling, hotelling
 from jmva.inference.manova import Manova, manova
 from jmva.inference.mardia import Mardia, mardia
+from jmva.reduction.cca import CCA, cca
+from jmva.reduction.factor_analysis import FactorAnalysis, factor_analysis
+from jmva.reduction.ica import ICA, ica
 from jmva.reduction.pca import PCA, pca
+from jmva.reduction.pursuit import ProjectionPursuit, projection_pursuit
+from jmva.reduction.quadratic import QuadraticPCA, quadratic_pca
 from jmva.workflow.bootstrap import Bootstrap, bootstrap
 from jmva.workflow.figures import Figures
 from jmva.workflow.folds import split
@@ -50,6 +57,9 @@ from jmva.workflow.tuning import Tuning, tune
 from jmva.workflow.validation import CrossValidation, cross_validate
 
 __all__ = [
+    "CCA",
+    "GTM",
+    "ICA",
     "KNN",
     "LDA",
     "MDS",
@@ -57,6 +67,7 @@ __all__ = [
     "PCA",
     "QDA",
     "ROC",
+    "SOM",
     "Blue",
     "Bootstrap",
     "BoxM",
@@ -66,6 +77,7 @@ __all__ = [
     "CrossValidation",
     "Ellipsoid",
     "FTest",
+    "FactorAnalysis",
     "Figures",
     "FitError",
     "FitWarning",
@@ -87,6 +99,8 @@ __all__ = [
     "PermutationTest",
     "PipelineFit",
     "Procrustes",
+    "ProjectionPursuit",
+    "QuadraticPCA",
     "Simulation",
     "SpanningTree",
     "Spectral",
@@ -98,13 +112,17 @@ __all__ = [
     "blue",
     "bootstrap",
     "box_m",
+    "cca",
     "classical_mds",
     "confusion",
     "cross_validate",
     "datasets",
     "distances",
+    "factor_analysis",
     "grid_search",
+    "gtm",
     "hotelling",
+    "ica",
     "influence",
     "knn",
     "lda",
@@ -129,10 +147,13 @@ __all__ = [
     "permutation_test",
     "pipeline",
     "procrustes",
+    "projection_pursuit",
     "qda",
+    "quadratic_pca",
     "roc",
     "sammon",
     "simulate",
+    "som",
     "spectral",
     "split",
     "standard_error",

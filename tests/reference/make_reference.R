@@ -382,6 +382,27 @@ mardia_case <- function(id, data, divisor)
     agree(c(r$b1p, r$b2p), c(ps$b1p * f^3, ps$b2p * f^2)); r }, list(divisor = divisor), "psych",
     "Mardia's definition divides the covariance by n; psych::mardia divides by n - 1.")
 
+cancor_case <- function(id, data)
+  case(id, "cancor", data, "fit <- cancor(X, X2)", {
+    n <- nrow(X); p <- ncol(X); q <- ncol(X2); j <- seq_along(fit$cor)
+    wilks <- rev(cumprod(rev(1 - fit$cor^2))); chisq <- -(n - 1 - (p + q + 1) / 2) * log(wilks); df <- (p - j + 1) * (q - j + 1)
+    list(cor = fit$cor, xcoef = signs(fit$xcoef[, j] * sqrt(n - 1)), ycoef = signs(fit$ycoef[, j] * sqrt(n - 1)),
+         wilks = wilks, bartlett_chisq = chisq, bartlett_df = exact(df), bartlett_p_value = pval(pchisq(chisq, df, lower.tail = FALSE))) },
+    note = "Coefficients are R's times sqrt(n - 1), so that the variates have unit sample variance.")
+
+fa <- function(id, data, factors, n_obs = NULL, max_rows = 32) {
+  raw <- data$kind == "table"; input <- if (raw) "X" else "covmat = S, n.obs = n_obs"
+  case(id, "factanal", data,
+       c("ctl <- list(opt = list(factr = 1e3, maxit = 5000), rotate = list(eps = 1e-15))",
+         sprintf("plain <- factanal(%s, factors = factors, rotation = 'none', control = ctl)", input),
+         sprintf("fit <- factanal(%s, factors = factors, rotation = 'varimax'%s, control = ctl)", input, if (raw) ", scores = 'regression'" else "")),
+       list(uniquenesses = near(fit$uniquenesses, 0, 1e-4), loadings_unrotated = signs(unclass(plain$loadings), 0, 1e-3),
+            loadings_varimax = signs(unclass(fit$loadings), 0, 1e-3), objective = near(fit$criteria[[1]], 1e-6, 1e-8),
+            chisq = near(fit$STATISTIC, 1e-6, 1e-6), df = exact(fit$dof), p_value = pval(fit$PVAL, 1e-3),
+            scores_regression = if (raw) signs(top(fit$scores, max_rows), 0, 5e-3), n_at_lower_bound = info(sum(fit$uniquenesses < 0.005 + 1e-9))),
+       list(factors = factors, n_obs = n_obs, lower = 0.005, max_rows = max_rows))
+}
+
 roc_case <- function(id, data)
   case(id, "roc", data, "r <- pROC::roc(y, X[, 1], levels = levels(y), direction = '<')", {
     a <- X[y == levels(y)[2], 1]; b <- X[y == levels(y)[1], 1]
@@ -406,6 +427,11 @@ topic("box_m", list(box_case("iris", iris_()), box_case("crabs", crabs()), box_c
 topic("mardia", list(mardia_case("setosa_n", iris_("setosa"), "n"), mardia_case("setosa_n1", iris_("setosa"), "n-1"),
                      mardia_case("usarrests_n", arrests, "n"), mardia_case("usarrests_n1", arrests, "n-1")))
 topic("mvn", list(mvn_case("setosa", iris_("setosa")), mvn_case("usarrests", arrests), mvn_case("swiss", spec("swiss"))))
+topic("cancor", list(cancor_case("iris", spec("iris", x = sepals$x, x2 = c("Petal.Length", "Petal.Width"))),
+                     cancor_case("mtcars", spec("mtcars", x = c("disp", "hp", "drat", "wt"), x2 = c("mpg", "qsec")))))
+ability <- spec("ability_cov", "covariance")
+topic("factanal", list(fa("ability_1", ability, 1, 112), fa("ability_2", ability, 2, 112), fa("mtcars_3", spec("mtcars"), 3),
+                       fa("swiss_2_heywood", ds$swiss, 2)))
 topic("roc", list(roc_case("default_balance", spec("default", x = "balance", y = "default")), roc_case("birthwt_lwt", birthwt("lwt")),
                   roc_case("iris_sepal_length", iris_(c("versicolor", "virginica"), "Sepal.Length"))))
 

@@ -61,9 +61,14 @@ def integer(name: str, value: Any, *, least: int = 1) -> int:
     return int(value)
 
 
+def count(name: str, value: Any) -> Array:
+    """A number of starts or steps, as an array so that another number needs no new program."""
+    return np.array(min(integer(name, value), 2**31 - 1), np.int32)
+
+
 def choice(name: str, value: Any, choices: Collection[Any]) -> Any:
     """One of a few constants."""
-    if not isinstance(value, str | int | np.bool_ | np.integer) or value not in choices:
+    if not isinstance(value, str | int | np.bool_ | np.integer | None) or value not in choices:
         raise _invalid(name, f"one of {listing(list(choices), most=12)}", value)
     return next(known for known in choices if known == value)
 

@@ -60,14 +60,17 @@ def scale_by_newton(hessian: Callable[[jax.Array], jax.Array]) -> optax.Gradient
     return optax.GradientTransformation(init, update)  # type: ignore[arg-type]
 
 
-def scale_by_safe_lbfgs(reach: float | None = None) -> optax.GradientTransformation:
+def scale_by_safe_lbfgs(
+    reach: float | None = None, memory: int = 10
+) -> optax.GradientTransformation:
     """L-BFGS for a function that is not convex. At negative curvature it forgets what it knew.
 
     Args:
         reach: The largest entry of a step that is taken without knowing the curvature. By
             default that step is the gradient.
+        memory: How many steps it learns the curvature from.
     """
-    lbfgs = optax.scale_by_lbfgs()
+    lbfgs = optax.scale_by_lbfgs(memory)
 
     def update(grad: jax.Array, state: Any, x: jax.Array) -> tuple[jax.Array, Any]:
         curved = (state.count > 0) & (jnp.vdot(grad - state.updates, x - state.params) > 0)
@@ -88,15 +91,21 @@ def with_line_search(scaling: optax.GradientTransformation, dtype: Any, size: An
     """
     # Close to the minimum a good step gains less than the value's rounding, hence the slack.
     slack = 64 * float(jnp.finfo(dtype).eps)
-    search = optax.scale_by_backtracking_linesearch(
-        30,
-        decrease_factor=0.4,
-        increase_factor=1e30,
-        rtol=slack,
-        atol=slack * size,
-        store_grad=True,
-    )
-    return optax.chain(scaling, optax.scale(-1.0), search)
+
+    def search(value: Any) -> Any:
+        return optax.scale_by_backtracking_linesearch(
+            30,
+            decrease_factor=0.4,
+            increase_factor=1e30,
+            atol=slack * (size + abs(value)),
+            store_grad=True,
+        )
+
+    def update(*arguments: Any, value: jax.Array, **extra: Any) -> Any:
+        return search(value).update(*arguments, value=value, **extra)
+
+    backtracking = optax.GradientTransformationExtraArgs(search(0).init, update)  # type: ignore[arg-type]
+    return optax.chain(scaling, optax.scale(-1.0), backtracking)
 
 
 def descend(

@@ -43,7 +43,7 @@ def whiten(S: Array, grain: Array) -> Whitener:
     C = jnp.where(identity == 1, 1, S / scale[:, None] / scale[None, :])
 
     def inverse_factor(C: jax.Array) -> jax.Array:
-        return _invert_lower(jnp.linalg.cholesky(C))
+        return invert_lower(jnp.linalg.cholesky(C))
 
     # Row j is the residual of column j on those before it, scaled to unit variance.
     A = inverse_factor(C)
@@ -60,7 +60,8 @@ def whiten(S: Array, grain: Array) -> Whitener:
     return Whitener(A, -2 * jnp.log(A.diagonal()).sum(), constant, collinear)
 
 
-def _invert_lower(L: jax.Array) -> jax.Array:
+def invert_lower(L: jax.Array) -> jax.Array:
+    """The inverse of a lower triangular matrix."""
     identity = jnp.eye(len(L), dtype=L.dtype)
     if jax.__version_info__ >= (0, 11) or len(L) > 32:
         return solve_triangular(L, identity, lower=True)
