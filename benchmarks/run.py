@@ -20,9 +20,10 @@ import jax
 import psutil
 import research
 import scaling
+import structure
 from sklearn.exceptions import ConvergenceWarning
 
-CASES = cases.CASES | scaling.CASES | inference.CASES | research.CASES
+CASES = cases.CASES | scaling.CASES | inference.CASES | research.CASES | structure.CASES
 ROUNDS = 9  # fewer, down to two, once a case has taken five seconds
 HEADINGS = "case|jmva, ms|peer, ms|ratio|floor|quality: jmva, peer|first call, s|extra MB|input MB"
 

@@ -29,13 +29,6 @@ def blobs(n, p, K, seed=0, apart=0.7):
     return X @ (np.eye(p) + 0.5 * random.normal(size=(p, p)) / p**0.5), y
 
 
-def factored(n, p, k, seed=0):
-    """Columns that each load mostly on one of k factors."""
-    random = default_rng(seed)
-    loadings = np.eye(k)[np.arange(p) % k] + 0.3 * random.normal(size=(p, k))
-    return random.normal(size=(n, k)) @ loadings.T + random.normal(size=(n, p))
-
-
 def slope(function, x, direction, step=1e-6):
     """The derivative along a direction, by central differences."""
     return (function(x + step * direction) - function(x - step * direction)) / (2 * step)

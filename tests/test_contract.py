@@ -162,6 +162,8 @@ METHODS = {
     "pipeline": Method(jmva.pipeline(jmva.standardize, jmva.lda)),
     "cross_validate": Method(validated, lambda fit, _: fit.log_loss),
 }
+# These rows have no common factors, which also puts the bound on the uniquenesses to the test.
+pytestmark = pytest.mark.filterwarnings("ignore:This is a Heywood case")
 every = pytest.mark.parametrize("method", METHODS.values(), ids=METHODS)
 
 

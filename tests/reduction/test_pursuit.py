@@ -65,7 +65,7 @@ def test_many_rows_are_searched_in_part_and_polished_whole():
 
 
 def test_an_index_of_ones_own_keeps_its_sign():
-    X = hidden_clusters()[0]
+    X = default_rng(0).normal(size=(300, 5))
     X[:, 1] = -(X[:, 1] ** 2)
     fit = jmva.projection_pursuit(X, n_components=1, index=lambda Z: 1e-9 * jnp.mean(Z**3))
     assert fit.loadings[1, 0] < -0.95

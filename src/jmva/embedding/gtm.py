@@ -81,6 +81,8 @@ class GTM(NodeMap):
         return super()._wording() | {
             Status.COLLAPSED: "The noise variance has fallen to nothing: the sheet passes through "
             "every distinct row, so the densities mean little. Use a smaller basis or grid.",
+            Status.DIVERGED: "EM broke down in rounding. Use float64 data, a larger alpha or a "
+            "smaller width.",
             Status.NOT_CONVERGED: "EM was still gaining after max_steps. Raise it, or tolerance.",
         }
 
@@ -196,7 +198,7 @@ def _gtm(
         H = Phi.T @ (counts[:, None] * Phi) + jnp.diag(prior * state.noise / n)
         slope = Phi.T @ sums - H @ state.coef
         # Damping shortens the step where H is singular, and still never goes downhill.
-        damped = H + 64 * eps * jnp.trace(H) * jnp.eye(B, dtype=H.dtype)
+        damped = H + 4 * eps * jnp.trace(H) * jnp.eye(B, dtype=H.dtype)
         coef = state.coef + cho_solve((jnp.linalg.cholesky(damped), True), slope)
         M = Phi @ coef
         misfit = plane.variance - jnp.vdot(M, 2 * sums - counts[:, None] * M)
@@ -216,6 +218,7 @@ def _gtm(
     start = expect(flat, noise, -jnp.inf, jnp.int32(0))
     end, history = lax.scan(advance, start, length=max_steps)
     flags = plane.flags | flag(Status.NOT_CONVERGED, end.gain >= tolerance)
+    flags |= flag(Status.DIVERGED, jnp.isnan(end.gain) & ~plane.flags.report().failed)
     return GTM(
         origin=plane.origin,
         centred=Phi @ end.coef,

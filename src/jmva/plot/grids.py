@@ -56,7 +56,7 @@ def component_planes(
         ax: The space to fill. The maps are its `child_axes`.
     """
     fit = having(fit, "prototypes", "a som or a gtm")
-    known = fit.columns or range(fit.n_features)
+    known: Any = fit.columns or range(fit.n_features)
     chosen = [
         known.index(c) if c in known else options.choice("Each column", c, range(len(known)))
         for c in (known if columns is None else columns)
@@ -121,8 +121,8 @@ def _points(ax: Axes, Z: np.ndarray, labels: Labels | None) -> None:
     if legend := ax.get_legend():
         names = [text.get_text() for text in legend.get_texts()]
         across = max(1, min(len(names), 56 // (6 + max(map(len, names)))))
-        place: dict[str, Any] = {"loc": "lower center", "bbox_to_anchor": (0.5, 1)}
-        ax.legend(legend.legend_handles, names, ncols=across, frameon=False, **place)
+        marks: Any = legend.legend_handles
+        ax.legend(marks, names, ncols=across, loc="lower center", bbox_to_anchor=(0.5, 1))
 
 
 def _tiles(ax: Axes, fit: Any, values: np.ndarray, cmap: str) -> PolyCollection:

@@ -131,7 +131,7 @@ class CCA(Result):
     def _summary(self) -> list[str]:
         p, q, axes = self.n_x, len(self.y_coef), self.output_columns
         title, cells = "With a ridge", {"correlation": [f"{r:z.4f}" for r in self.correlations]}
-        if not np.isnan(self.chi2).all():
+        if not np.isnan(np.asarray(self.chi2)).all():
             title = "Correlations, and tests that each and all after it are 0"
             cells |= {
                 "Wilks' Λ": list(map(figure, self.wilks)),
@@ -242,7 +242,8 @@ def _cca(rows: Rows, p: int, k: int, ridge: jax.Array) -> CCA:
     log_wilks = lax.cumsum(jnp.log(unexplained), reverse=True)[:k]
     chi2 = -jnp.maximum(n - 1 - (p + q + 1) / 2, 0) * log_wilks
     df = jnp.asarray((p - np.arange(k)) * (q - np.arange(k)), S.dtype)
-    tests = {"wilks": jnp.exp(log_wilks), "chi2": chi2, "log_p_value": log_chi2_tail(chi2, df)}
+    tests = jnp.stack([jnp.exp(log_wilks), chi2, log_chi2_tail(chi2, df)])
+    wilks, chi2, log_p_value = jnp.where(plain, tests, jnp.nan)
     needed = jnp.maximum(jnp.array([p, q]) @ (ridge == 0), k) + 1
     flags = (
         sums.check()
@@ -255,11 +256,13 @@ def _cca(rows: Rows, p: int, k: int, ridge: jax.Array) -> CCA:
         correlations=jnp.clip(jnp.sum(a * (S[x, y] @ b), axis=0), 0, 1),
         coef=jnp.vstack([a, b]) * signs,
         loadings=jnp.vstack([x_loadings, y_loadings]) * signs,
+        wilks=wilks,
+        chi2=chi2,
         df=df,
+        log_p_value=log_p_value,
         count=n,
         n_x=p,
         report=flags.report(),
-        **{name: jnp.where(plain, value, jnp.nan) for name, value in tests.items()},
     )
 
 

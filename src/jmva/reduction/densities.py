@@ -54,7 +54,7 @@ class Shape(NamedTuple):
         mean = np.average(u, weights=heights)
         s = np.average((u - mean) ** 2, weights=heights) ** 0.5
         scaled = np.array(self[:6]) * s ** np.array([1.0, -1, -1, 1, 2, 4])
-        return Shape(*scaled, mean / s, np.log(heights.sum() * step / s))
+        return Shape._make([*scaled, mean / s, np.log(heights.sum() * step / s)])
 
 
 _HEAVY = {
@@ -104,7 +104,7 @@ def choose(rows: Rows, W: jax.Array, before: jax.Array) -> jax.Array:
     gain += jax.nn.one_hot(before, len(NAMES), dtype=W.dtype) * abs(gain) / 20
     # A mixture of light-tailed sources can have a peak, and would be held there by a heavy density.
     light = shares @ jnp.asarray(_MIDDLES**4, W.dtype) < 3
-    gain = jnp.where(jnp.outer(light, np.arange(len(NAMES)) < len(_HEAVY)), -jnp.inf, gain)
+    gain = jnp.where(jnp.outer(light, jnp.arange(len(NAMES)) < len(_HEAVY)), -jnp.inf, gain)
     return jnp.argmax(gain, axis=1).astype(before.dtype)
 
 

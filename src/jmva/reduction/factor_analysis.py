@@ -94,7 +94,11 @@ class FactorAnalysis(Projection):
 
     def _wording(self) -> dict[Status, str]:
         bounded = np.flatnonzero(np.reshape(self.heywood, (-1, self.n_features)).any(axis=0))
-        named = ", ".join(map(self.names.column, bounded)).replace("{", "{{").replace("}", "}}")
+        named = (
+            ", ".join(map(self.names.column, bounded.tolist()))
+            .replace("{", "{{")
+            .replace("}", "}}")
+        )
         return {
             Status.TOO_FEW_ROWS: too_few_rows(self.n_features),
             Status.COLLAPSED: f"This is a Heywood case: the uniqueness of column"

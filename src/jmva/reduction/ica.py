@@ -134,8 +134,8 @@ def ica(
             f"{most} at most. Ask for fewer."
         )
     require_memory((6 * p + 40 * k + n) * k, f"{k:,} sources of {p:,} columns", "Ask for fewer.")
-    n_starts = options.count("n_starts", n_starts)
-    return boundary.fit(_ica, sample, pad=n >= p, k=k, n_starts=n_starts, key=options.key(key))
+    starts = options.count("n_starts", n_starts)
+    return boundary.fit(_ica, sample, pad=n >= p, k=k, n_starts=starts, key=options.key(key))
 
 
 def _ica(rows: Rows, k: int, n_starts: jax.Array, key: jax.Array) -> ICA:

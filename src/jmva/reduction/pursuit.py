@@ -155,7 +155,14 @@ def _pursue(rows: Rows, k: int, index: Any, n_starts: jax.Array, key: jax.Array)
     n, p, origin = sums.counts.sum(), rows.shape[1], sums.origin + sums.centre
     S = sums.scatter / (n - 1)
     A, _, constant, collinear = whiten(S, sums.grain)
-    sphered = with_values(rows, (rows - origin).map(lambda X: X @ A.T))
+
+    def mapped(A: jax.Array) -> Rows:
+        return with_values(rows, (rows - origin).map(lambda X: X @ A.T))
+
+    # On these axes the search takes the same path however the columns were mixed.
+    kurtoses, basis = invariant_axes(mapped(A))
+    A = basis.T @ A
+    sphered = mapped(A)
 
     def problem_of(rows: Rows) -> Any:
         Z, w, _ = rows.whole()
@@ -163,7 +170,7 @@ def _pursue(rows: Rows, k: int, index: Any, n_starts: jax.Array, key: jax.Array)
 
     whole = problem_of(sphered)
     few = problem_of(sphered.thinned(_SEARCHED)) if rows.shape[0] > _SEARCHED else None
-    best, reached = _search(whole, few, *invariant_axes(sphered), k, n_starts, key)
+    best, reached = _search(whole, few, kurtoses, k, n_starts, key)
     W = at_summit(_index, whole, best.axes)
     correlations = S @ A.T / root(S.diagonal())[:, None]
     if index in INDICES:
@@ -193,18 +200,17 @@ def _index(W: jax.Array, problem: Any) -> jax.Array:
 
 
 def _search(
-    whole: Any, few: Any, kurtoses: jax.Array, basis: jax.Array, k: int, n_starts: Any, key: Any
+    whole: Any, few: Any, kurtoses: jax.Array, k: int, n_starts: Any, key: Any
 ) -> tuple[Summit, jax.Array]:
     """Climb roughly from each start, and then to the top from the best of them."""
-    whole = lax.stop_gradient(whole)
-    orders = jnp.stack(
-        [jnp.argsort(-abs(kurtoses)), *(jnp.arange(len(basis))[::s] for s in (1, -1))]
-    )
+    whole, basis = lax.stop_gradient(whole), jnp.eye(len(kurtoses), dtype=kurtoses.dtype)
+    rising = jnp.arange(len(basis))
+    orders = jnp.stack([jnp.argsort(-abs(kurtoses)), rising, rising[::-1]])
 
     def attempt(i: jax.Array, state: tuple[Summit, jax.Array]) -> tuple[Summit, jax.Array]:
         best, reached = state
         own = jax.random.fold_in(options.as_key(key), i)
-        noise = basis @ jax.random.normal(own, best.axes.shape, jnp.float32).astype(basis.dtype)
+        noise = jax.random.normal(own, best.axes.shape, jnp.float32).astype(basis.dtype)
         start = jnp.where(i < 3, basis[:, orders[i % 3, :k]], noise)
         polish = i == n_starts
         new = climb(_index, few or whole, jnp.where(polish, best.axes, start), rough=~polish)

@@ -156,13 +156,12 @@ def _quadratic_pca(rows: Rows, k: int, solver: str, **settings: Any) -> Quadrati
     data: Any = with_values(rows, rows.map(expand)) - -mean
     if forms_covariance(data, k, solver):  # then the terms of all rows are never held at once
         squares = rows.sum(scatter, most=max(400, 200_000 // len(mean.high)))
-        grains = jax.lax.stop_gradient(2 * rows.resolution * abs(mean.value))[None]
+        grains = jax.lax.stop_gradient(2 * rows.resolution * jnp.abs(mean.value))[None]
         zero = jnp.zeros_like(grains)
         terms = Sums(origin=mean, counts=n[None], means=zero, scatter=squares[None], grains=grains)
         data = Moments(sums=terms, grouped=False, report=terms.check().report())
     fit = linear._pca(data, k, solver=solver, **settings)
-    fields = {field.name: getattr(fit, field.name) for field in dataclasses.fields(fit)}
-    return QuadraticPCA(**fields | {"origin": origin, "products": products})
+    return QuadraticPCA(**vars(dataclasses.replace(fit, origin=origin)), products=products)
 
 
 def _pairs(p: int) -> tuple[np.ndarray, np.ndarray]:
