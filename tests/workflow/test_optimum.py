@@ -183,3 +183,13 @@ def test_far_from_the_origin():
     assert_close(best.x - 1e8, -(0.5**0.5), atol=1e-6)
     with pytest.raises(jmva.FitError, match="infeasible"):
         jmva.minimize(lambda x: x @ x, jnp.zeros(2), equal=lambda x: [x[1] - 1000, x[1] - 1001])
+
+
+def test_a_float32_program_that_reads_the_same_array_does_not_round_it(monkeypatch):
+    target = np.arange(3) + 1 / 3
+    rounded = jax.jit(lambda a: a * target)
+    rounded(1.0)
+    # Only this program's cache, so that the other tests keep theirs.
+    monkeypatch.setattr(jax, "clear_caches", rounded.clear_cache)
+    best = jmva.minimize(lambda x: jnp.sum((x - target) ** 2), np.zeros(3))
+    assert_close(best.x, target, rtol=1e-12)

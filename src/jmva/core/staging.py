@@ -1,6 +1,8 @@
 """Tracing a caller's function into a value that `jit` can take as an argument."""
 
 import dataclasses
+import gc
+import weakref
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
@@ -69,7 +71,7 @@ def closure_of(function: Callable[..., Any], name: str, *shapes: tuple[int, ...]
     try:
         with jax.enable_x64(True):
             example = [jax.ShapeDtypeStruct(shape, np.float64) for shape in shapes]
-            closed = jax.make_jaxpr(lambda *args: function(*args))(*example)
+            closed, _ = _trace(function, *example)
     except jax.errors.JAXTypeError as error:
         raise FitError(f"{name} cannot be compiled. Write it with jax.numpy.") from error
     if is_traced(closed.consts):
@@ -117,8 +119,7 @@ def stage_in(
 
 def stage(function: Callable[..., Any], *example: Any) -> Staged:
     """Trace `function` for arguments shaped like `example`."""
-    # A new wrapper, or JAX would answer from its cache of earlier traces.
-    closed, shapes = jax.make_jaxpr(lambda *args: function(*args), return_shape=True)(*example)
+    closed, shapes = _trace(function, *example)
     jaxpr, numbers = closed.jaxpr, dict[Any, int]()
 
     def describe(variables: Any) -> Hashable:
@@ -136,3 +137,40 @@ def stage(function: Callable[..., Any], *example: Any) -> Staged:
     )
     code = _Code(structure, jax.tree.structure(shapes), jaxpr)
     return Staged(constants=list(closed.consts), code=code)
+
+
+def _trace(function: Callable[..., Any], *example: Any) -> Any:
+    """The closed jaxpr and the shapes of the outputs."""
+    for clear in (True, False):
+        # A new wrapper, or JAX would answer from its cache of earlier traces.
+        traced = jax.make_jaxpr(lambda *args: function(*args), return_shape=True)(*example)
+        if not any(map(_is_rounded_copy, traced[0].consts)):
+            return traced
+        del traced
+        if clear:
+            jax.clear_caches()
+            gc.collect()
+    raise FitError(
+        "This function reads a float64 array of which JAX is holding a float32 copy, and would be "
+        "given that. Let it read array.copy(), or pass the array as data or in args."
+    )
+
+
+def _is_rounded_copy(constant: Any) -> bool:
+    """Whether JAX has put its cached float32 copy of a NumPy array in a 64-bit trace.
+
+    It does so while any 32-bit program that read the array is alive. Its cache refers weakly to the
+    original, which is how that can be found.
+    """
+    if not (isinstance(constant, np.ndarray) and constant.dtype == np.float32):
+        return False
+    if jax.numpy.result_type(float) != np.float64 or weakref.getweakrefcount(constant.base):
+        return False
+    originals = (ref() for ref in gc.get_objects() if type(ref) is weakref.ref)
+    return any(
+        type(array) is np.ndarray
+        and (array.dtype, array.shape) == (np.float64, constant.shape)
+        and jax.numpy.asarray(array).dtype == np.float32
+        and np.array_equal(jax.numpy.asarray(array), constant, equal_nan=True)
+        for array in originals
+    )
