@@ -71,7 +71,7 @@ def closure_of(function: Callable[..., Any], name: str, *shapes: tuple[int, ...]
     try:
         with jax.enable_x64(True):
             example = [jax.ShapeDtypeStruct(shape, np.float64) for shape in shapes]
-            closed, _ = _trace(function, *example)
+            closed = jax.make_jaxpr(lambda *args: function(*args))(*example)
     except jax.errors.JAXTypeError as error:
         raise FitError(f"{name} cannot be compiled. Write it with jax.numpy.") from error
     if is_traced(closed.consts):
@@ -144,7 +144,8 @@ def _trace(function: Callable[..., Any], *example: Any) -> Any:
     for clear in (True, False):
         # A new wrapper, or JAX would answer from its cache of earlier traces.
         traced = jax.make_jaxpr(lambda *args: function(*args), return_shape=True)(*example)
-        if not any(map(_is_rounded_copy, traced[0].consts)):
+        # Beside a hidden tracer, the function is going to be traced again in that one's precision.
+        if is_traced(traced[0].consts) or not any(map(_is_rounded_copy, traced[0].consts)):
             return traced
         del traced
         if clear:

@@ -34,7 +34,8 @@ def u_matrix(fit: Any, X: Data = None, y: Data = None, *, ax: Axes | None = None
     tiles = _tiles(ax, som, np.ravel(som.u_matrix), cmap="Greys")
     low, high = tiles.get_clim()
     tiles.set_clim(low, high + (high - low) / 4)  # short of black, so that points stay visible
-    ax.figure.colorbar(tiles, ax=ax, label="Mean distance to the adjacent prototypes", shrink=0.8)
+    bar = ax.figure.colorbar(tiles, ax=ax, label="Distance to adjacent prototypes", shrink=0.8)
+    bar.ax.set_ylim(top=high if high > low else None)
     if X is not None:
         Z = np.asarray(fit.transform(X))
         jitter = np.random.default_rng(0).uniform(-0.3, 0.3, Z.shape)
@@ -105,6 +106,7 @@ def gtm_map(
         ax.plot(*np.dstack([Z, fit.modes(X)]).transpose(1, 2, 0), color="0.35", linewidth=0.5)
     _points(ax, Z, _labels(X, y, len(Z)))
     ax.set(xlabel="Across the map", ylabel="Up the map", aspect="equal")
+    ax.set(xticks=[-1, 0, 1], yticks=[-1, 0, 1])
     return ax
 
 
