@@ -22,6 +22,8 @@ from jmva.numerics.distances import (
     sqeuclidean,
 )
 
+_MENDED = 400_000  # pairs at once
+
 
 def nearest(
     points: Any, weights: Array, queries: jax.Array, metric: Metric, count: int, enough: Any
@@ -36,17 +38,16 @@ def nearest(
     screenable = metric in (euclidean, sqeuclidean, mahalanobis)
     metric = sqeuclidean if screenable else metric
 
-    columns = lax.optimization_barrier(points.T)  # so that sums over a row run along vectors
-
-    def closest(distances: jax.Array) -> jax.Array:
-        least, index = _smallest(_grouped(distances, count, jnp.inf), count, _by_argmin)
-        return jnp.where(least < jnp.inf, index, len(points))
-
-    def search(query: jax.Array) -> jax.Array:
-        return closest(distances_to(columns.T, weights, query, metric)[None])[0]
+    # Filled up to whole groups beforehand, since padding the distances is slower than finding them.
+    counts = _grouped(jnp.asarray(weights), count, 0)
+    filled = jnp.pad(points, ((0, counts.size - len(points)), (0, 0)), "edge")
 
     def search_all(queries: jax.Array) -> jax.Array:
-        return closest(jnp.where(weights[None] > 0, between(queries, points, metric), jnp.inf))
+        distances = lax.optimization_barrier(
+            jnp.where(counts.reshape(1, -1) > 0, between(queries, filled, metric), jnp.inf)
+        )
+        least, index = _smallest(distances.reshape(-1, *counts.shape), count, _by_argmin)
+        return jnp.where(least < jnp.inf, index, len(points))
 
     if not screenable:
         return in_batches(search_all, queries, PAIRS // (2 * len(points)))
@@ -63,15 +64,21 @@ def nearest(
         proven = jnp.sum(weights[index] * (exact < floors[:, -1:]), axis=1) >= enough
         return jnp.where(exact < jnp.inf, index, len(points)), proven
 
-    index, proven = in_batches(prove, queries, PAIRS // max(len(points), 4 * count * len(columns)))
+    index, proven = in_batches(
+        prove, queries, PAIRS // max(len(points), 4 * count * points.shape[1])
+    )
 
-    def mend(state: tuple[jax.Array, jax.Array]) -> tuple[jax.Array, jax.Array]:
-        index, proven = state
-        i = jnp.argmin(proven)
-        return index.at[i].set(search(queries[i])), proven.at[i].set(True)
-
+    # Ties defeat the proof. Those queries are measured against every point, some at a time.
     proven |= ~jnp.isfinite(queries).all(axis=1) | ~(enough > 0)  # nothing to find after a failure
-    return lax.while_loop(lambda state: ~state[1].all(), mend, (index, proven))[0]
+    size = min(max(1, _MENDED // len(points)), 32, len(queries))
+    (doubtful,) = jnp.nonzero(~proven, size=len(queries))
+
+    def mend(batch: jax.Array, index: jax.Array) -> jax.Array:
+        start = jnp.minimum(batch * size, len(queries) - size)
+        some = lax.dynamic_slice_in_dim(doubtful, start, size)
+        return index.at[some].set(search_all(queries[some]))
+
+    return lax.fori_loop(0, -(-jnp.sum(~proven) // size), mend, index)
 
 
 def distances_to(points: Any, weights: Array, query: jax.Array, metric: Metric) -> jax.Array:
