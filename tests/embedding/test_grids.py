@@ -35,10 +35,14 @@ def test_a_som_of_many_rows_spreads_evenly_over_a_square():
     # 0.3826 is the mean distance from the centre of a unit square.
     assert fit.quantization_error < 1.03 * 0.3826 / 5
     assert fit.topographic_error < 0.01
+    assert jmva.som(X, grid=(5, 5), weights=np.arange(20_000) < 30).counts.max() < 5
 
 
-def test_a_narrow_som_leaves_few_nodes_idle():
-    assert np.sum(jmva.som(IRIS).counts == 0) < 10
+def test_a_narrow_som_leaves_few_nodes_idle_whatever_the_order_and_unit():
+    fit = jmva.som(IRIS)
+    assert np.sum(fit.counts == 0) < 10
+    assert_close(jmva.som(10 * IRIS[::-1]).prototypes, 10 * fit.prototypes)
+    assert np.isfinite(jmva.som(IRIS, radius=1e-200).prototypes).all()
 
 
 def test_a_gtm_is_the_mixture_that_it_reports():

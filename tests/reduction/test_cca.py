@@ -73,6 +73,7 @@ def test_the_gradient_of_a_test_where_correlations_tie(x64):
         (X, Y.assign(qsec=Y.mpg * 2), {}, "'qsec' is collinear.*ridge"),
         (X, np.c_[Y.mpg, np.ones(32)], {}, "'y1' is constant"),
         (X, Y.assign(qsec=Y.qsec.where(Y.index != 3)), {}, "Y has a missing.*row 3, column 'qsec'"),
+        (X, Y.assign(qsec=Y.mpg * 2), {"ridge": 0.1}, "has rank 1.*n_components=1"),
         (X, Y, {"ridge": -1}, "ridge must be"),
         (X, Y, {"ridge": [1, 2, 3]}, "one for X and for Y"),
     ],

@@ -92,3 +92,18 @@ def test_more_components_than_the_rank():
     X[:, 3] = X[:, 0] - X[:, 1]
     with pytest.raises(jmva.FitError, match=r"has rank 3.*n_components=3"):
         jmva.ica(X)
+
+
+def test_counts_are_unmixed():
+    for seed in range(12):
+        random = default_rng(seed)
+        mixing = random.normal(size=(4, 4))
+        X = random.poisson(1, (1000, 4)) @ mixing.T
+        assert amari(jmva.ica(X).components, mixing) < 0.06
+
+
+def test_many_rows_of_which_few_have_weight():
+    X = mixed(list(DRAWS), n=20_000)[0] @ default_rng(1).normal(size=(4, 7))
+    kept = np.arange(20_000) < 1000
+    fit = jmva.ica(X, n_components=4, weights=kept)
+    assert_close(fit.mixing, jmva.ica(X[kept], n_components=4).mixing, atol=1e-3)

@@ -93,3 +93,16 @@ def test_collinear_columns():
     X[:, 3] = X[:, 0] + X[:, 1]
     with pytest.raises(jmva.FitError, match=r"Column 3 .*less than full rank"):
         jmva.projection_pursuit(X)
+
+
+def test_among_many_rows_it_finds_a_few_outliers_and_heeds_weights():
+    X = default_rng(0).normal(size=(20_000, 5))
+    X[:, 0] = np.sign(X[:, 0]) + X[:, 0] / 5
+    for row in range(4):
+        odd = X.copy()
+        odd[row, 4] = 25
+        fit = jmva.projection_pursuit(odd, n_components=1, index="kurtosis")
+        assert fit.loadings[4, 0] > 0.99
+    kept = np.arange(20_000) < 150
+    fit = jmva.projection_pursuit(odd, n_components=1, index="holes", weights=kept)
+    assert fit.loadings[0, 0] > 0.99

@@ -30,6 +30,7 @@ def test_the_equation_is_printed():
     fit = jmva.quadratic_pca(circle([0, 0], 2, noise=0))
     assert fit.equation() == "0.7071 x² + 0.7071 y² = 2.828"
     assert f"Nearest surface\n{fit.equation()}" in str(fit)
+    assert "x²" in jmva.quadratic_pca(circle([1, 1], 2, noise=0) * [1e6, 1]).equation()
 
 
 @pytest.mark.parametrize("shape", [(200, 2), (8, 4)], ids=["tall", "wide"])
@@ -44,6 +45,8 @@ def test_it_is_pca_of_the_terms(shape):
 
 
 def test_bad_input():
+    with pytest.raises(jmva.FitError, match=r"'x' lies so far from 0.*standardize"):
+        jmva.quadratic_pca(circle([1e7, 1e7], 2, 0.1))
     with pytest.raises(jmva.FitError, match=r"5,000,150,000 terms of 100,000 columns.*GB.*Reduce"):
         jmva.quadratic_pca(np.zeros((3, 100_000)))
     with pytest.raises(jmva.FitError, match="n_components is 6, but 200 rows of 5 terms"):

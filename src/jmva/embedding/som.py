@@ -17,6 +17,7 @@ from jmva.core.sample import read_sample
 from jmva.core.summary import number, percent, plural, table
 from jmva.embedding import lattice
 from jmva.embedding.lattice import Grid, NodeMap, first_best, nearness
+from jmva.numerics.drawing import drawn
 
 _TOPOLOGIES = ("rectangular", "hexagonal")
 _TOUCHING = 1.5  # grid steps: eight neighbours on a rectangular grid, and six on a hexagonal one
@@ -146,7 +147,7 @@ def _som(rows: Rows, grid: Grid, topology: str, radius: jax.Array, epochs: jax.A
         return jnp.where((width < _NARROW) & (t < epochs - 4), _employed(M, cells, steps), M)
 
     M = lax.stop_gradient(jnp.asarray(lattice.square(grid), rows.dtype) @ plane.axes)
-    few, done = rows.thinned(_ROWS_A_NODE * K), jnp.zeros_like(epochs)
+    few, done = drawn(rows, _ROWS_A_NODE * K), jnp.zeros_like(epochs)
     if few is not rows:
         M, done = lax.fori_loop(done, shrunk, functools.partial(epoch, few), M), shrunk
     M = lax.fori_loop(done, epochs - 1, functools.partial(epoch, rows), M)
@@ -183,12 +184,15 @@ def _cells(rows: Rows, M: jax.Array) -> _Cells:
 
 def _smoothed(cells: _Cells, steps: jax.Array, width: jax.Array) -> jax.Array:
     """The prototypes that minimise the distortion. Logarithms give even the remotest a mean."""
-    return jax.nn.softmax(logarithm(cells.counts)[None, :] - steps / (2 * width**2)) @ cells.means
+    falls = steps / (2 * jnp.maximum(width, 0.01) ** 2)
+    return jax.nn.softmax(logarithm(cells.counts)[None, :] - falls) @ cells.means
 
 
 def _employed(M: jax.Array, cells: _Cells, steps: jax.Array) -> jax.Array:
     """Move each node without rows up to its most scattered neighbour, to share that one's."""
-    needs = cells.scatter[None, :] * jnp.isclose(steps, 1, atol=0.01)
+    # Rounded data makes scatters tie, and rounding errors must not be what decides between them.
+    scatter = cells.scatter * jnp.linspace(1, 1.01, len(M), dtype=M.dtype)
+    needs = scatter[None, :] * jnp.isclose(steps, 1, atol=0.01)
     idle, neighbour = (cells.counts == 0) & needs.any(axis=1), M[needs.argmax(axis=1)]
     return jnp.where(idle[:, None], neighbour + (M - neighbour) / 20, M)
 

@@ -1,7 +1,6 @@
 """Pictures of self-organising and generative topographic maps."""
 
 import math
-from collections.abc import Hashable, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,11 +8,11 @@ from matplotlib.axes import Axes
 from matplotlib.collections import PolyCollection
 from matplotlib.ticker import MaxNLocator
 
-from jmva.core import options
 from jmva.core.arrays import Data
 from jmva.core.errors import FitError
 from jmva.core.labels import Labels, read_labels
 from jmva.core.tables import require_aligned
+from jmva.descriptive.labelled import read_positions
 from jmva.embedding.lattice import positions
 from jmva.plot.canvas import axes_or_new, having, plain, scatter
 
@@ -46,9 +45,7 @@ def u_matrix(fit: Any, X: Data = None, y: Data = None, *, ax: Axes | None = None
     return ax
 
 
-def component_planes(
-    fit: Any, *, columns: Sequence[Hashable] | None = None, ax: Axes | None = None
-) -> Axes:
+def component_planes(fit: Any, *, columns: Any = None, ax: Axes | None = None) -> Axes:
     """Draw a small map for each column, coloured by the prototypes' values in it.
 
     Args:
@@ -57,13 +54,11 @@ def component_planes(
         ax: The space to fill. The maps are its `child_axes`.
     """
     fit = having(fit, "prototypes", "a som or a gtm")
-    known: Any = fit.columns or range(fit.n_features)
-    chosen = [
-        known.index(c) if c in known else options.choice("Each column", c, range(len(known)))
-        for c in (known if columns is None else columns)
-    ]
-    if not 0 < len(chosen) <= _MOST_PLANES:
-        raise FitError(f"{len(chosen)} planes cannot be drawn. Choose 1 to 36 with columns=.")
+    chosen = read_positions(
+        slice(None) if columns is None else columns, fit.columns, fit.n_features
+    )
+    if len(chosen) > _MOST_PLANES:
+        raise FitError(f"{len(chosen)} planes cannot be drawn. Choose up to 36 with columns=.")
     across = math.ceil(len(chosen) ** 0.5)
     down = math.ceil(len(chosen) / across)
     ax = axes_or_new(ax, 2.7 * across, 2.3 * down)

@@ -24,7 +24,7 @@ from jmva.descriptive.significance import figure, p_text
 from jmva.numerics import eigen
 from jmva.numerics.moments import accumulate
 from jmva.numerics.tails import log_chi2_tail
-from jmva.numerics.whiten import whiten
+from jmva.numerics.whiten import noise_variance, whiten
 from jmva.reduction.projection import Projection
 
 
@@ -84,6 +84,8 @@ class CCA(Result):
         variates = [self._variates(j, rows) for j, rows in enumerate((X, Y)) if rows is not None]
         if not variates:
             raise FitError("transform needs rows. Pass X, Y or both.")
+        if len(variates) == 2 and len(variates[0]) == len(variates[1]):
+            require_aligned(X, Y, 0, 0, name="Y")
         return variates[0] if len(variates) == 1 else tuple(variates)
 
     def _variates(self, side: int, rows: Data) -> Array:
@@ -121,6 +123,8 @@ class CCA(Result):
             "whatever the data, and there are {count}. Use fewer columns, or set ridge=0.1.",
             Status.NO_VARIANCE: "Column {column}{others} is constant, so it has no correlations. "
             "Drop it.",
+            Status.NOT_IDENTIFIED: "X or Y has rank {count}, so there are not {needed} pairs of "
+            "variates. Set n_components={count}.",
             Status.SINGULAR: "Column {column} is collinear with those before it in its set, which "
             "therefore has less than full rank. Drop it, or set ridge=0.1.",
         }
@@ -229,13 +233,16 @@ def _cca(rows: Rows, p: int, k: int, ridge: jax.Array) -> CCA:
     )
     values, U, V = _singular_pairs(A.matrix @ S[x, y] @ B.matrix.T)
 
-    def variates(own: slice, coef: jax.Array) -> tuple[jax.Array, jax.Array]:
-        covariances = S[own, own] @ coef
-        deviations = root(jnp.sum(coef * covariances, axis=0, keepdims=True))
-        return coef / deviations, covariances / deviations / root(S.diagonal()[own])[:, None]
+    def variates(own: slice, coef: jax.Array) -> tuple[jax.Array, ...]:
+        """Coefficients for variance 1, loadings, and which variates have a variance at all."""
+        covariances, sizes = S[own, own] @ coef, S.diagonal()[own]
+        variances = jnp.sum(coef * covariances, axis=0)
+        null = variances <= noise_variance(coef, sizes, sums.grain[own])
+        deviations = root(variances)[None, :]
+        return coef / deviations, covariances / deviations / root(sizes)[:, None], null
 
-    a, x_loadings = variates(x, A.matrix.T @ U[:, :k])
-    b, y_loadings = variates(y, B.matrix.T @ V[:, :k])
+    a, x_loadings, x_null = variates(x, A.matrix.T @ U[:, :k])
+    b, y_loadings, y_null = variates(y, B.matrix.T @ V[:, :k])
     signs, plain = eigen.signs(x_loadings), (ridge == 0).all()
 
     unexplained = jnp.maximum((1 - values) * (1 + values), jnp.finfo(S.dtype).tiny)
@@ -244,12 +251,14 @@ def _cca(rows: Rows, p: int, k: int, ridge: jax.Array) -> CCA:
     df = jnp.asarray((p - np.arange(k)) * (q - np.arange(k)), S.dtype)
     tests = jnp.stack([jnp.exp(log_wilks), chi2, log_chi2_tail(chi2, df)])
     wilks, chi2, log_p_value = jnp.where(plain, tests, jnp.nan)
-    needed = jnp.maximum(jnp.array([p, q]) @ (ridge == 0), k) + 1
+    needed = jnp.maximum(jnp.array([p, q]) @ (ridge == 0), 1) + 1
+    collinear, rank = jnp.concatenate([A.collinear, B.collinear]), k - jnp.sum(x_null | y_null)
     flags = (
         sums.check()
         | flag(Status.TOO_FEW_ROWS, n < needed, count=n, needed=needed)
         | flag(Status.NO_VARIANCE, S.diagonal() <= sums.grain**2)
-        | flag(Status.SINGULAR, jnp.concatenate([A.collinear, B.collinear]))
+        | flag(Status.NOT_IDENTIFIED, (rank < k) & ~collinear.any(), count=rank, needed=k)
+        | flag(Status.SINGULAR, collinear)
     )
     return CCA(
         origin=sums.origin + sums.centre,

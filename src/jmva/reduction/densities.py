@@ -68,7 +68,11 @@ _LIGHT = {
     "flat": Shape(c=1),
     "two-humped": Shape(a=-3, d=0.6, b=1),
 }
-_SKEWED = {"skewed": Shape(a=1, d=0.8, e=0.7), "two unequal humps": Shape(a=-5, d=0.6, b=1, e=0.2)}
+_SKEWED = {
+    "slightly skewed": Shape(a=1, d=12, e=0.55),
+    "skewed": Shape(a=1, d=0.8, e=0.7),
+    "two unequal humps": Shape(a=-5, d=0.6, b=1, e=0.2),
+}
 _MIRRORED = [shape._replace(e=-shape.e) for shape in _SKEWED.values()]
 _SHAPES = [*_HEAVY.values(), *_LIGHT.values(), *_SKEWED.values(), *_MIRRORED]
 
@@ -80,11 +84,11 @@ def densities(shapes: jax.Array, dtype: Any) -> Shape:
     return Shape(*jnp.asarray(_constants(), dtype)[:, shapes, None])
 
 
-def choose(rows: Rows, W: jax.Array, before: jax.Array) -> jax.Array:
+def choose(rows: Rows, W: jax.Array, before: jax.Array, sharp: Any) -> jax.Array:
     """For each source, the density whose G' is most like the source's own score function.
 
     E[G'']² / Var[G'] is the part of its Fisher information that G' captures. A histogram gives
-    those means for every density in one pass.
+    those means for every density in one pass. The peaked one is left out unless `sharp`.
     """
     unit, k = W / jnp.linalg.norm(W, axis=1, keepdims=True), len(W)
 
@@ -105,6 +109,7 @@ def choose(rows: Rows, W: jax.Array, before: jax.Array) -> jax.Array:
     # A mixture of light-tailed sources can have a peak, and would be held there by a heavy density.
     light = shares @ jnp.asarray(_MIDDLES**4, W.dtype) < 3
     gain = jnp.where(jnp.outer(light, jnp.arange(len(NAMES)) < len(_HEAVY)), -jnp.inf, gain)
+    gain = jnp.where((jnp.arange(len(NAMES)) > 0)[None, :] | sharp, gain, -jnp.inf)
     return jnp.argmax(gain, axis=1).astype(before.dtype)
 
 

@@ -144,7 +144,7 @@ def factor_analysis(
     rotation: str | None = "varimax",
     scores: str = "regression",
     min_uniqueness: Any = 0.005,
-    n_starts: int = 8,
+    n_starts: int | None = None,
     key: Any = 0,
     weights: Data = None,
 ) -> FactorAnalysis:
@@ -160,8 +160,8 @@ def factor_analysis(
         scores: What `transform` gives: "regression" or "bartlett".
         min_uniqueness: A uniqueness that falls to this bound is a Heywood case, and is named in a
             warning. Its status is `COLLAPSED`.
-        n_starts: How many to try if the first ends in a Heywood case, where the likelihood often
-            has several maxima.
+        n_starts: The likelihood may have several maxima, above all with few columns for each
+            factor. By default 8 starts are tried up to 32 columns, and fewer beyond.
         key: Decides the starts after the first.
         weights: How many times each row was seen.
 
@@ -181,6 +181,7 @@ def factor_analysis(
             + ("Ask for fewer, or add columns." if most else "One factor needs 3 columns.")
         )
     require_covariances(p, 3)
+    n_starts = max(1, min(8, 256 // p)) if n_starts is None else n_starts
     return fit_to(
         _factor_analysis,
         data,

@@ -18,6 +18,7 @@ from jmva.core.sample import read_sample
 from jmva.core.status import ERRORS, Flags, Status, flag
 from jmva.core.summary import number, percent, plural, table
 from jmva.numerics import eigen
+from jmva.numerics.drawing import drawn
 from jmva.numerics.orthonormal import orthonormal
 from jmva.reduction.densities import AT_ONCE, NAMES
 from jmva.reduction.invariant import invariant_axes
@@ -73,6 +74,7 @@ class ICA(Projection):
             "at least {needed} are needed. Add rows, or ask for fewer components.",
             Status.SINGULAR: "The data has rank {count}, so it does not hold {needed} sources. "
             "Set n_components={count}, or drop the constant and collinear columns.",
+            Status.DIVERGED: "The likelihood is not finite. Use float64 data, or fewer components.",
             Status.NOT_CONVERGED: "The solver stopped before it converged, so the sources are "
             "approximate. Some may be too nearly normal to be told apart: ask for fewer.",
         }
@@ -107,7 +109,7 @@ def ica(
     """Unmix the columns into independent sources, by maximum likelihood.
 
     It maximises log|det W| + Σ E log p(wx) over all matrices W, so the sources need not be exactly
-    uncorrelated. Each source gets the best of nine densities p, from peaked to two-humped. The fit
+    uncorrelated. Each source gets the best of ten densities p, from peaked to two-humped. The fit
     is differentiable in `X` and `weights`, through the stationarity of the likelihood.
 
     Args:
@@ -158,6 +160,7 @@ def _ica(rows: Rows, k: int, n_starts: jax.Array, key: jax.Array) -> ICA:
         | flag(Status.SINGULAR, rank < k, count=rank, needed=k)
         | flag(Status.NOT_CONVERGED, ~found.converged)
     )
+    flags |= flag(Status.DIVERGED, ~jnp.isfinite(found.value) & ~flags.report().failed)
     fit = ICA(
         origin=pca.origin,
         components=W @ A,
@@ -175,7 +178,7 @@ def _ica(rows: Rows, k: int, n_starts: jax.Array, key: jax.Array) -> ICA:
 
 def _search(rows: Rows, n_starts: jax.Array, key: jax.Array) -> Sources:
     rows, k = lax.stop_gradient(rows), rows.shape[1]
-    few = rows.thinned(max(_SEARCHED, 4 * k * k))
+    few = drawn(rows, max(_SEARCHED, 4 * k * k), sphered=True)
     basis, nothing = invariant_axes(few)[1], jnp.asarray(-jnp.inf, rows.dtype)
     unchosen = Sources(basis.T, jnp.full(k, -1, jnp.int32), nothing, jnp.asarray(False))
 

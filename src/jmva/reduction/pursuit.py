@@ -21,6 +21,7 @@ from jmva.descriptive.moments import require_covariances
 from jmva.descriptive.normal import too_few_rows
 from jmva.descriptive.significance import figure
 from jmva.numerics import eigen
+from jmva.numerics.drawing import drawn
 from jmva.numerics.moments import accumulate
 from jmva.numerics.orthonormal import Summit, at_summit, climb
 from jmva.numerics.whiten import whiten
@@ -169,7 +170,13 @@ def _pursue(rows: Rows, k: int, index: Any, n_starts: jax.Array, key: jax.Array)
         return stage(_weighted(INDICES.get(index, index)), Z[:, :k], w), Z.T, w
 
     whole = problem_of(sphered)
-    few = problem_of(sphered.thinned(_SEARCHED)) if rows.shape[0] > _SEARCHED else None
+    # An index that takes no weights needs rows that all count the same.
+    weighted = _takes_weights(INDICES.get(index, index))
+    few = (
+        problem_of(drawn(sphered, _SEARCHED, sphered=weighted))
+        if rows.shape[0] > _SEARCHED
+        else None
+    )
     best, reached = _search(whole, few, kurtoses, k, n_starts, key)
     W = at_summit(_index, whole, best.axes)
     correlations = S @ A.T / root(S.diagonal())[:, None]

@@ -13,7 +13,7 @@ from jmva.core.arrays import Array, Data, namespace, pytree
 from jmva.core.errors import FitError, require_memory
 from jmva.core.rows import Block, Point, Rows
 from jmva.core.sample import read_sample
-from jmva.core.status import Status
+from jmva.core.status import Status, flag
 from jmva.core.summary import WIDTH, plural
 from jmva.descriptive.labelled import formula
 from jmva.descriptive.moments import Moments
@@ -62,9 +62,9 @@ class QuadraticPCA(PCA):
         k = self.n_components
         j = options.choice("component", component, range(-k, k))
         axis = np.asarray(self.components[j])
-        factors = np.where(abs(axis) > rounding(axis.dtype) ** 0.75, axis, 0) / np.asarray(
-            self.scale
-        )
+        parts = abs(axis) * np.sqrt(self.column_variances)
+        matters = parts >= rounding(axis.dtype) ** 0.75 * parts.max()
+        factors = axis * matters / np.asarray(self.scale)
         text = f"{formula(factors, self.terms, digits=4)} = {factors @ self.mean:z.4g}"
         return textwrap.fill(text, WIDTH, subsequent_indent="  ", break_on_hyphens=False)
 
@@ -76,6 +76,9 @@ class QuadraticPCA(PCA):
         constant = "A square, a product or a column is constant, up to rounding, so it keeps "
         return {
             Status.CONSTANT_COLUMN: constant + "scale 1. It carries no information.",
+            Status.NOT_IDENTIFIED: "Column {column} lies so far from 0, for its spread, that "
+            "rounding hides the smallest components. Centre the columns first, as with "
+            "pipeline(standardize, quadratic_pca).",
             Status.NOT_FINITE: "The data has values that are missing, infinite or too large to "
             "raise to the fourth power. Drop or impute such rows, or rescale the columns.",
         }
@@ -161,7 +164,13 @@ def _quadratic_pca(rows: Rows, k: int, solver: str, **settings: Any) -> Quadrati
         terms = Sums(origin=mean, counts=n[None], means=zero, scatter=squares[None], grains=grains)
         data = Moments(sums=terms, grouped=False, report=terms.check().report())
     fit = linear._pca(data, k, solver=solver, **settings)
-    return QuadraticPCA(**vars(dataclasses.replace(fit, origin=origin)), products=products)
+    # Far from 0 a square is all but a multiple of its column, and what it adds is lost in rounding.
+    variances = products[: rows.shape[1]]
+    far = (4000 * rounding(rows.dtype) * origin.value**2 > variances) & (variances > sums.grain**2)
+    lost = ((fit.explained_variance == 0) & (jnp.arange(k) < n - 1)).any()
+    report = fit.report | flag(Status.NOT_IDENTIFIED, far & lost).report()
+    fit = dataclasses.replace(fit, origin=origin, report=report)
+    return QuadraticPCA(**vars(fit), products=products)
 
 
 def _pairs(p: int) -> tuple[np.ndarray, np.ndarray]:

@@ -21,6 +21,7 @@ from jmva.numerics.whiten import rounding
 from jmva.reduction.densities import AT_ONCE, choose, densities
 
 _CLOSE, _FAR = 0.06, 0.5  # steps in a chart, which are about the angles that sources turn by
+_ROUGH = 5e-3  # a slope
 _STEPS, _ROUNDS = 30, 200
 _SETTLED = 60  # the round from which the densities are kept, lest they alternate for ever
 _LEAST_CURVATURE = 0.01
@@ -51,33 +52,38 @@ class _Chart(NamedTuple):
 
 
 def separate(rows: Rows, start: Sources, tolerance: float) -> Sources:
-    """Choose densities and climb the likelihood in turn, until the sources stay where they are."""
+    """Choose densities and climb the likelihood in turn, until the sources stay where they are.
+
+    The peaked density waits until the others have found the sources roughly. Among counts, it would
+    hold on to any combination that is often exactly its mean.
+    """
     rows = lax.stop_gradient(rows)
     fine = max(tolerance, 4 * rounding(rows.dtype))
 
-    def improve(state: tuple[Sources, jax.Array, Any]) -> tuple[Sources, jax.Array, Any]:
-        (W, before, *_), rounds, _ = state
-        shapes = jnp.where(rounds < _SETTLED, choose(rows, W, before), before)
+    def improve(state: Any) -> Any:
+        (W, before, *_), rounds, sharp, _ = state
+        shapes = jnp.where(rounds < _SETTLED, choose(rows, W, before, sharp), before)
         chart, zero = _chart(rows, W, shapes), jnp.zeros_like(W)
         evaluate = functools.partial(_value_and_grad, problem=(rows, chart, shapes))
         first = Position(zero, *evaluate(zero))
         # Far from the top, the curvature and the densities are soon out of date.
         budget = jnp.where(abs(first.grad).max() < _CLOSE, _STEPS, 3 + rounds // 2)
+        goal = jnp.where(sharp, fine, _ROUGH)
         end, _, steps = descend(
             evaluate,
             first,
             with_line_search(scale_by_safe_lbfgs(memory=4), W.dtype, 16 * len(W)),
-            lambda here, _: (abs(here.grad).max() > fine) & (abs(here.x).max() < _FAR),
+            lambda here, _: (abs(here.grad).max() > goal) & (abs(here.x).max() < _FAR),
             budget,
             patience=4,
         )
         slope = abs(end.grad).max()
-        done = (steps < budget) & (abs(end.x).max() < 2 * _CLOSE)
-        done |= jnp.isnan(slope) | (rounds == _ROUNDS)
-        return Sources(chart.at(end.x), shapes, -end.value, slope <= 100 * fine), rounds + 1, done
+        done = (sharp & (steps < budget) & (abs(end.x).max() < 2 * _CLOSE)) | jnp.isnan(slope)
+        found = Sources(chart.at(end.x), shapes, -end.value, slope <= 100 * fine)
+        return found, rounds + 1, sharp | (slope <= _ROUGH), done | (rounds == _ROUNDS)
 
-    begun = start, jnp.int32(0), jnp.asarray(False)
-    return lax.while_loop(lambda state: ~state[2], improve, begun)[0]
+    begun = start, jnp.int32(0), (start.shapes >= 0).all(), jnp.asarray(False)
+    return lax.while_loop(lambda state: ~state[3], improve, begun)[0]
 
 
 def at_maximum(rows: Rows, found: Sources) -> tuple[jax.Array, jax.Array]:

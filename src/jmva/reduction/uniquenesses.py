@@ -94,23 +94,18 @@ def maximise(
 def _search(
     R: jax.Array, unexplained: jax.Array, floor: jax.Array, k: int, n_starts: Any, key: Any
 ) -> tuple[jax.Array, jax.Array]:
-    """Descend from Jöreskog's start and, if that ends in a Heywood case, from random ones too."""
+    """Descend from Jöreskog's start, and then from random ones."""
 
-    def attempt(state: tuple[Position, jax.Array]) -> tuple[Position, jax.Array]:
-        best, i = state
+    def attempt(i: jax.Array, best: Position) -> Position:
         draws = jax.random.uniform(jax.random.fold_in(as_key(key), i), R.shape[:1], jnp.float32)
         shares = jnp.where(i > 0, draws.astype(R.dtype), 1 - k / (2 * len(R)))
         end = _descend(R, jnp.log(shares * unexplained), floor, k)
         better = (i == 0) | (end.value < best.value - enough * (1 + best.value))
-        return optax.tree.where(better, end, best), i + 1
-
-    def doubtful(state: tuple[Position, jax.Array]) -> jax.Array:
-        best, i = state
-        return (i == 0) | ((i < n_starts) & (best.x <= floor).any())
+        return optax.tree.where(better, end, best)
 
     enough = (4 * rounding(R.dtype)) ** 0.5
     nothing = Position(unexplained, jnp.zeros((), R.dtype), unexplained)
-    best, _ = lax.while_loop(doubtful, attempt, (nothing, jnp.int32(0)))
+    best = lax.fori_loop(0, n_starts, attempt, nothing)
     return best.x, abs(best.grad).max() <= enough
 
 
