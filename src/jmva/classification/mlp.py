@@ -230,8 +230,7 @@ def _mlp(
         # batch, and enter each run at a random place. Sorted data then mixes as well as any.
         def batch(state: Any, t: jax.Array) -> tuple[Any, jax.Array]:
             index = jnp.arange(len(offsets)) * batches + (offsets + t) % batches
-            X, w, y = standardised(rows.take(jnp.minimum(index, n - 1)))
-            return learn(state, Block(X, w * (index < n), y))
+            return learn(state, standardised(rows.one_in(batches, index).whole()))
 
         return lax.scan(batch, state, jnp.arange(batches))
 

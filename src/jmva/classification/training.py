@@ -9,7 +9,7 @@ import jax.numpy as jnp
 from jmva.core import boundary
 from jmva.core.arrays import Array, Data, pytree
 from jmva.core.classifier import Classifier
-from jmva.core.labels import read_labels
+from jmva.core.errors import FitError
 from jmva.core.result import Result
 from jmva.core.sample import Sample, read_sample
 from jmva.core.status import Flags, Status, flag
@@ -39,9 +39,14 @@ class HeldOut(Result):
 def read_training(fit: Classifier, X: Data, y: Data, weights: Data) -> Sample:
     """Read rows with the columns and classes of a fit."""
     table = boundary.read_expected(X, "X", fit.columns or fit.n_features)
+    if y is None:
+        raise FitError("y is missing. Pass a class label for each row.")
     indexed = isinstance(y, jax.core.Tracer)
-    labels = read_labels(y, len(fit._classes) if indexed else None)
-    sample = read_sample(table, labels, weights=weights)
+    sample = read_sample(
+        table, y, weights=weights, n_classes=len(fit._classes) if indexed else None
+    )
+    labels = sample.labels
+    assert labels is not None
     for name, other in (("y", y), ("weights", weights)):
         require_aligned(X, other, len(labels), len(labels), name=name)
     labels = labels if indexed else labels.among(fit._classes)
@@ -54,7 +59,7 @@ def held_out(
     """The probabilities from a kernel that makes a `HeldOut` of the fit and its rows."""
     sample = read_training(fit, X, y, weights)
     result = boundary.combine(kernel, [fit, sample], fit.names, **options)
-    return result.probabilities[: sample.shape[0]].copy()
+    return sample.without_padding(result.probabilities).copy()
 
 
 def check_training(fit: Classifier, counts: Any, differs: Any) -> Flags:

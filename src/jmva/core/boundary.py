@@ -12,19 +12,23 @@ from typing import Any, TypeVar
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax.sharding import PartitionSpec
 
 from jmva.core import buffers
 from jmva.core.arrays import Data, is_floating, is_traced, spoil
-from jmva.core.errors import FitError
+from jmva.core.devices import Layout, placed
+from jmva.core.errors import FitError, require_memory
 from jmva.core.names import Names
 from jmva.core.packing import Packed, pack, unpack
 from jmva.core.precision import Precision
+from jmva.core.progress import progress
 from jmva.core.result import Model, Result, anonymous
 from jmva.core.rows import Rows
-from jmva.core.sample import Sample, are_shares
+from jmva.core.sample import Sample, are_shares, read_rows, require_finite
+from jmva.core.shards import Shards
 from jmva.core.staging import Closure
-from jmva.core.status import Status, flag
-from jmva.core.tables import Table, read_table
+from jmva.core.status import Flags, Report, Status, flag
+from jmva.core.tables import Table
 from jmva.core.watch import observe
 
 R = TypeVar("R", bound=Result)
@@ -32,6 +36,7 @@ Kernel = Callable[..., Any]
 
 _APPLIED = 8192  # rows at once, since a kernel may make many numbers of each
 _DIRECT = 30_000  # numbers, on which NumPy is done before a compiled call has started
+_QUIET = 64  # chunks, up to which there is no progress to show
 _CLOSURE = "closure"  # a static option that only tells programs apart, and reaches no kernel
 
 
@@ -101,8 +106,7 @@ def combine(
 
 def total(kernel: Kernel, sample: Sample, **options: Any) -> Any:
     """Return the plain number `kernel(rows, **options)`."""
-    if not is_traced(sample.table.values):
-        sample.table.require_finite(sample.name)
+    require_finite(sample.table, sample.name)
     precision = Precision.of(sample.table.values, sample.labels, sample.weights, options)
     rows = _rows(sample, precision, pad=True)
     return _receive(_start(_evaluating, kernel, precision, rows, options))[()]
@@ -169,9 +173,13 @@ def apply(
     if n == 0:
         out, _ = _receive(start(Table(np.zeros((1, p)))))
         return jax.tree.map(lambda part: part[:0], out)
-    out, finite = _in_chunks(start, table) if precision.on_host else start(table)
+    if isinstance(table.values, Shards):
+        out, finite = _receive(start(table))
+        out, finite = jax.tree.map(table.values.own, out), np.asarray(finite)
+    else:
+        out, finite = _in_chunks(start, table) if precision.on_host else start(table)
     if not is_traced(out, finite) and not finite:
-        table.require_finite(name)
+        require_finite(table, name)
         raise FitError(f"{name} has values too large for {precision.dtype}. Rescale the data.")
     return out
 
@@ -179,7 +187,7 @@ def apply(
 def read_expected(X: Data, name: str, expected: Any) -> Table:
     """Read rows for a fit, given the number or the names of its columns."""
     columns, width = (None, expected) if isinstance(expected, int) else (expected, len(expected))
-    table = read_table(X, name, columns)
+    table = read_rows(X, name, columns)
     n, p = table.values.shape
     if p != width:
         remedy = "Write one row as a list of one list." if (p, n) == (1, width) else ""
@@ -196,15 +204,19 @@ def _in_chunks(start: Callable[[Table], Any], table: Table) -> tuple[Any, bool]:
     size = buffers.padded_length(max(256, buffers.SMALL // p))
     chunks = (start(Table(table.values[i : i + size])) for i in range(0, n, size))
     out, finite, running = None, True, next(chunks)
-    for i in range(0, n, size):
+    starts = range(0, n, size)
+    for i in progress(starts, "row", each=size) if len(starts) > _QUIET else starts:
         # The next chunk is under way while this one is copied.
         done, running = running, next(chunks, None)
         parts, ok = _receive(done)
         if out is None:
+            numbers = n * sum(part[0].size for part in jax.tree.leaves(parts))
+            require_memory(numbers, f"The results for {n:,} rows", "Take a slice at a time.")
             out = jax.tree.map(lambda part: np.empty((n, *part.shape[1:]), part.dtype), parts)
         for whole, part in zip(jax.tree.leaves(out), jax.tree.leaves(parts), strict=True):
             whole[i : i + size] = part[: n - i]
         finite &= bool(ok)
+        buffers.release(table.values[i : i + size])
     return out, finite
 
 
@@ -212,19 +224,22 @@ def _rows(sample: Sample, precision: Precision, pad: bool) -> Rows:
     n, p = sample.shape
     values: Any
     values, (shift, resolution) = precision.split(sample.table)
-    weights = np.ones(n, precision.dtype) if sample.weights is None else sample.weights
-    labels = np.zeros(n, np.int32) if sample.labels is None else sample.labels.indices
+    weights, labels = sample.weights, None if sample.labels is None else sample.labels.indices
+    unweighted = weights is None
+    if isinstance(values, Shards):
+        values, weights, unweighted = values.array, values.weights, values.unweighted
+    layout = Layout.of(values)
+    if layout is None:  # otherwise each device makes its own
+        weights = np.ones(n, precision.dtype) if weights is None else weights
+        labels = np.zeros(n, np.int32) if labels is None else labels
     if not precision.on_host:
         weights = precision.cast(weights)
-    else:
-        if values.dtype not in (np.float64, np.float32, np.int64, np.int32, np.uint8):
-            values = values.astype(float)
-        if values.size >= buffers.SMALL:
-            values = buffers.Borrowed.of(values)
-        else:
-            length = buffers.padded_length(n) if pad else n
-            values = buffers.pad(values.astype(float, copy=False), length, fill=values[0])
-            weights, labels = buffers.pad(weights, length), buffers.pad(labels, length)
+    elif isinstance(values, np.ndarray) and values.size >= buffers.SMALL:
+        values = buffers.Borrowed.of(values)
+    elif isinstance(values, np.ndarray):
+        length = buffers.padded_length(n) if pad else n
+        values = buffers.pad(values.astype(float, copy=False), length, fill=values[0])
+        weights, labels = buffers.pad(weights, length), buffers.pad(labels, length)
     return Rows(
         values=values,
         shift=shift,
@@ -232,8 +247,20 @@ def _rows(sample: Sample, precision: Precision, pad: bool) -> Rows:
         labels=labels,
         resolution=resolution,
         n_classes=1 if sample.labels is None else sample.labels.n_classes,
-        unweighted=sample.weights is None and n * p >= buffers.SMALL,
+        unweighted=unweighted and n * p >= buffers.SMALL,
+        layout=layout,
     )
+
+
+def _completed(part: Any) -> Any:
+    """Inside a program, put the weights and classes of sharded rows beside their values."""
+    if not isinstance(part, Rows) or part.layout is None:
+        return part
+    n = part.shape[0]
+    weights = jnp.ones(n, part.dtype) if part.weights is None else part.weights
+    labels = jnp.zeros(n, jnp.int32) if part.labels is None else part.labels
+    weights, labels = jax.lax.with_sharding_constraint((weights, labels), part.layout.spec)
+    return dataclasses.replace(part, weights=weights, labels=labels)
 
 
 def _prepared(data: Any, precision: Precision) -> Any:
@@ -249,8 +276,7 @@ def _finish(result: R, names: Names, samples: Sequence[Sample] = ()) -> R:
         return result
     if int(result.status) & Status.NOT_FINITE.value:
         for sample in samples:
-            if not is_traced(sample.table.values):
-                sample.table.require_finite(sample.name)
+            require_finite(sample.table, sample.name)
     return result.check()
 
 
@@ -276,11 +302,20 @@ def _receive(outputs: Any) -> Any:
 def _compiled(role: Kernel, kernel: Kernel) -> Kernel:
     def program(inputs: Any, fixed: Any) -> Any:
         packed, static = isinstance(inputs, Packed), {k: x for k, x in fixed if k != _CLOSURE}
-        data, arrays = unpack(inputs) if packed else inputs
-        # Unasked, a GPU rounds float32 products to three digits. Host data is in float64, where
-        # asking gains nothing and slows the CPU's products with a vector.
-        with jax.default_matmul_precision("default" if packed else "highest"):
-            outputs = role(kernel, data, **{name: x[0] for name, x in arrays.items()}, **static)
+        inputs = unpack(inputs) if packed else inputs
+
+        def run(inputs: Any) -> Any:
+            data, arrays = inputs
+            data = jax.tree.map(_completed, data, is_leaf=lambda part: isinstance(part, Rows))
+            # Unasked, a GPU rounds float32 products to three digits. Host data is in float64,
+            # where asking gains nothing and slows the CPU's products with a vector.
+            with jax.default_matmul_precision("default" if packed else "highest"):
+                return role(kernel, data, **{name: x[0] for name, x in arrays.items()}, **static)
+
+        # A result for each row stays beside its row, and anything else goes to every device.
+        if role is _applying and (layout := inputs[0][1].layout):
+            return placed(run, inputs, (layout.spec, PartitionSpec()))
+        outputs = placed(run, inputs, PartitionSpec())
         return pack(outputs) if packed else outputs
 
     program.__name__ = kernel.__name__.lstrip("_")
@@ -298,11 +333,19 @@ def _fitting_traced(kernel: Kernel, data: Any, **options: Any) -> Result:
     for rows in data if isinstance(data, list) else [data]:
         if isinstance(rows, Rows):
             w, y = rows.weights, rows.labels
-            flags |= flag(Status.BAD_WEIGHT, ~(jnp.isfinite(w) & (w >= 0)))
-            flags |= flag(Status.BAD_LABEL, (y < 0) | (y >= rows.n_classes))
+            flags |= _flag_rows(Status.BAD_WEIGHT, ~(jnp.isfinite(w) & (w >= 0)), rows)
+            flags |= _flag_rows(Status.BAD_LABEL, (y < 0) | (y >= rows.n_classes), rows)
             flags |= flag(Status.WEIGHTS_NOT_COUNTS, are_shares(w))
     report = result.report | flags.report()
     return spoil(dataclasses.replace(result, report=report), report.failed)
+
+
+def _flag_rows(status: Status, bad: Any, rows: Rows) -> Flags:
+    """Of rows on several devices, only the number of the first culprit is gathered."""
+    if rows.layout is None:
+        return flag(status, bad)
+    culprit = jnp.zeros(4, jnp.int32).at[0].set(jnp.argmax(bad).astype(jnp.int32))
+    return Flags(inherited=(Report(code=Report.of(status, bad.any()).code, culprit=culprit),))
 
 
 def _evaluating(kernel: Kernel, data: Any, **options: Any) -> Any:

@@ -12,6 +12,7 @@ import numpy as np
 from jmva.core.arrays import Array, namespace, pytree, static
 
 _LARGEST = 1024  # numbers; above this, the copy would cost more than it saves
+_MOVABLE = (np.ndarray, np.generic, jax.core.Tracer)
 
 
 @pytree
@@ -26,13 +27,18 @@ class Packed:
 
 def pack(tree: Any) -> Packed:
     leaves, structure = jax.tree.flatten(tree)
-    small = [x.ravel() for x in leaves if x.size <= _LARGEST]
+    small = [x.ravel() for x in leaves if _is_small(x)]
     return Packed(
         small=namespace(*small[:1]).concatenate(small, dtype=np.float64) if small else np.zeros(0),
-        large=[x for x in leaves if x.size > _LARGEST],
-        layout=tuple((x.shape, x.dtype) if x.size <= _LARGEST else None for x in leaves),
+        large=[x for x in leaves if not _is_small(x)],
+        layout=tuple((x.shape, x.dtype) if _is_small(x) else None for x in leaves),
         structure=structure,
     )
+
+
+def _is_small(array: Any) -> bool:
+    """What lies on devices already is left there."""
+    return array.size <= _LARGEST and isinstance(array, _MOVABLE)
 
 
 def unpack(packed: Packed, convert: Any = lambda array: array) -> Any:

@@ -11,7 +11,9 @@ import jax.numpy as jnp
 import numpy as np
 
 from jmva.core.arrays import Array, is_floating
+from jmva.core.errors import FitError
 from jmva.core.rows import Point
+from jmva.core.shards import Shards
 from jmva.core.tables import Rounding, Table
 
 T = TypeVar("T")
@@ -31,18 +33,25 @@ class Precision:
         arrays = arrays or [x for x in jax.tree.leaves(others) if isinstance(x, jax.core.Tracer)]
         if not arrays:
             return HOST
+        if any(isinstance(leaf, Shards) for leaf in jax.tree.leaves(data)):
+            raise FitError(
+                "Rows from shard() are host data, and cannot meet JAX arrays or tracers. To "
+                "transform a fit, shard JAX arrays with jax.device_put."
+            )
         floats = [array.dtype for array in arrays if is_floating(array)] or [jnp.result_type(float)]
         # LAPACK has no half precision.
         return cls(np.dtype(f"f{max(4, *(dtype.itemsize for dtype in floats))}"), on_host=False)
 
     @contextlib.contextmanager
     def scope(self) -> Iterator[None]:
-        """Host work runs at once and in 64 bits, even while the caller is being traced."""
+        """Host work runs at once, in 64 bits and outside any mesh, even inside a trace."""
         if not self.on_host:
             yield
             return
         with jax.enable_x64(True), jax.core.eval_context():
-            yield
+            meshless = jax.sharding.get_abstract_mesh().empty
+            with contextlib.nullcontext() if meshless else jax.set_mesh(None):
+                yield
 
     def cast(self, tree: T) -> T:
         """Give floating leaves the working dtype."""
@@ -66,7 +75,7 @@ class Precision:
         values, zero = table.values, np.zeros(table.values.shape[1], self.dtype)
         if table.rounding is not None:
             return values, table.rounding
-        exact = np.dtype(float) if isinstance(values, np.ndarray) else self.dtype
+        exact = np.dtype(float) if isinstance(values, np.ndarray | Shards) else self.dtype
         resolution = np.asarray(
             _epsilon(values.dtype if is_floating(values) else exact), self.dtype
         )

@@ -43,7 +43,7 @@ def counter(unit: str) -> Iterator[np.ndarray]:
 
 
 def tick(ticket: Any, **figures: Any) -> None:
-    """Count one step inside a kernel, and show some figures beside the count."""
+    """Count one step inside a kernel on the CPU, and show some figures beside the count."""
 
     def advance(ticket: Any, **figures: Any) -> None:
         high, low = np.asarray(ticket).tolist()
@@ -51,5 +51,8 @@ def tick(ticket: Any, **figures: Any) -> None:
         bar.set_postfix({name: f"{x:.6g}" for name, x in figures.items()}, refresh=False)
         bar.update()
 
+    # An accelerator would have to wait for the host at every step.
     if ticket is not None:
-        jax.debug.callback(advance, ticket, **figures)
+        jax.lax.platform_dependent(
+            cpu=lambda: jax.debug.callback(advance, ticket, **figures), default=lambda: None
+        )

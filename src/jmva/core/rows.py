@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import math
 from collections.abc import Callable
 from typing import Any, NamedTuple, Self, TypeVar
 
@@ -10,8 +11,9 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
-from jmva.core.arrays import Array, pytree, static, with_derivative_of
+from jmva.core.arrays import Array, namespace, pytree, static, with_derivative_of
 from jmva.core.buffers import Borrowed
+from jmva.core.devices import Layout
 
 T = TypeVar("T")
 
@@ -76,6 +78,9 @@ class Block(NamedTuple):
 class Rows:
     """The rows `values + shift`, with their weights and classes.
 
+    If they lie on several devices, `sum`, `map`, `thinned` and `apart` leave them there. `scan`
+    visits them in order, and so gathers them.
+
     Attributes:
         values: Shape (n, p), in the caller's dtype.
         shift: Added to each block as it is read, which also gives it the working dtype.
@@ -84,6 +89,7 @@ class Rows:
         resolution: The relative rounding error in the data as the caller held it.
         n_classes: K, which is 1 if there are no classes.
         unweighted: Whether every weight is known to be 0 or 1.
+        layout: How they are spread over devices, if they are.
     """
 
     values: Array | Borrowed
@@ -93,6 +99,7 @@ class Rows:
     resolution: Array
     n_classes: int = static()
     unweighted: bool = static()
+    layout: Layout | None = static(default=None)
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -113,26 +120,61 @@ class Rows:
         used, position = self.weights > 0, jnp.arange(self.shape[0])
         first, last = jnp.argmax(used), jnp.max(position * used)
         second = jnp.min(jnp.where(used & (position > first), position, last))
-        a, b, c = self.values[jnp.stack([first, second, last])].astype(self.dtype)
+        a, b, c = self._fetch(jnp.stack([first, second, last])).astype(self.dtype)
         return lax.stop_gradient(self.shift + jnp.clip(a, jnp.minimum(b, c), jnp.maximum(b, c)))
 
     def take(self, index: Array) -> Block:
-        return self._block(self.values[index], self.weights[index], self.labels[index])
+        return self._block(self._fetch(index), self.weights[index], self.labels[index])
 
     def whole(self) -> Block:
         return self._read(0, self.shape[0])
 
     def thinned(self, size: int) -> Self:
-        """At most `size` rows, spread evenly."""
+        """At most `size` rows with weight, spread evenly."""
         n = self.shape[0]
         if n <= size:
             return self
         # A fixed stride could fall in step with a period of the data; the golden ratio cannot.
         within = np.arange(size) * (5**0.5 - 1) / 2 % 1
         index = ((np.arange(size) + within) * n / size).astype(np.int32)
-        return dataclasses.replace(
-            self, values=self.values[index], weights=self.weights[index], labels=self.labels[index]
-        )
+        return self.one_in(n / size, index)
+
+    def one_in(self, run: float, index: Array) -> Self:
+        """The rows `index`, of which row j is from the j-th run of that many rows.
+
+        One beyond the end gets weight 0. Each device keeps its own, and fills up with weight 0.
+        """
+
+        def pick(rows: Rows) -> tuple[None, tuple[jax.Array, ...]]:
+            near: Any = index
+            if self.layout is not None:
+                length = rows.shape[0]
+                starts = (np.arange(self.layout.size) * length // run).astype(np.int32)
+                count = min(len(index), math.ceil(length / run) + 2)
+                start = jnp.asarray(starts)[self.layout.position()]
+                near = lax.dynamic_slice_in_dim(index, start, count)
+            at, own = self._locate(near)
+            return None, (rows.values[at], rows.weights[at] * own, rows.labels[at])
+
+        values, weights, labels = self.apart(pick)[1]
+        return dataclasses.replace(self, values=values, weights=weights, labels=labels)
+
+    def apart(self, function: Callable[[Self], tuple[T, Any]]) -> tuple[T, Any]:
+        """Apply a function to each device's rows. Add up its first results, and join its second."""
+        if self.layout is None:
+            return function(self)
+
+        def own(parts: Any) -> tuple[T, Any]:
+            values, weights, labels = parts
+            total, pieces = function(
+                dataclasses.replace(
+                    self, values=values, weights=weights, labels=labels, layout=None
+                )
+            )
+            return jax.tree.map(lambda part: part[None], total), pieces
+
+        totals, pieces = self.layout.run(own, (self.values, self.weights, self.labels))
+        return jax.tree.map(lambda parts: parts.sum(axis=0, dtype=parts.dtype), totals), pieces
 
     def scan(
         self, step: Callable[[T, Block], tuple[T, Any]], state: T, *, most: int = _MOST_ROWS
@@ -182,6 +224,8 @@ class Rows:
 
     def sum(self, function: Callable[[Block], T], *, most: int = _MOST_ROWS) -> T:
         """Add up `function(block)`, which must give nothing for rows of weight 0."""
+        if self.layout is not None:
+            return self.apart(lambda rows: (rows.sum(function, most=most), None))[0]
         count, size = self._blocks(most)
         if count == 1:
             return function(self.whole())
@@ -199,6 +243,8 @@ class Rows:
 
     def map_blocks(self, function: Callable[[Block], T], *, most: int = _MOST_ROWS) -> T:
         """As `map`, for a function of the weights and classes too."""
+        if self.layout is not None:
+            return self.apart(lambda rows: (None, rows.map_blocks(function, most=most)))[1]
         n = self.shape[0]
 
         def join(parts: jax.Array) -> jax.Array:
@@ -231,6 +277,25 @@ class Rows:
             return step(state, self._block(X, with_derivative_of(w, weights) * used, y))
 
         return lax.scan(visit, state, (places, twins, blocks(self.weights)))
+
+    def _fetch(self, index: Array) -> Any:
+        """The values of a few rows, on every device."""
+        if self.layout is None:
+            return self.values[index]
+
+        def own(rows: Rows) -> tuple[jax.Array, None]:
+            at, own = self._locate(index)
+            return jnp.where(own[:, None], rows.values[at], 0), None
+
+        return self.apart(own)[0]
+
+    def _locate(self, index: Array) -> tuple[Any, Any]:
+        """On one of the devices, where rows are among its own, and which of them are there."""
+        at, length = index, self.shape[0]
+        if self.layout is not None:
+            length //= self.layout.size
+            at = index - self.layout.position() * length
+        return namespace(at).clip(at, 0, length - 1), (at >= 0) & (at < length)
 
     def _slice(self, start: Any, size: int) -> jax.Array:
         if isinstance(self.values, Borrowed):

@@ -1,9 +1,7 @@
 """Means and covariances, from rows, batches or published summaries."""
 
 import dataclasses
-import functools
-import operator
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import Any, TypeVar
 
 import jax
@@ -15,12 +13,12 @@ from jmva.core.arrays import Array, Data, is_traced, namespace, pytree, ratio, r
 from jmva.core.errors import FitError, listing, require_memory
 from jmva.core.labels import union
 from jmva.core.names import Classes, Names
-from jmva.core.progress import progress
 from jmva.core.result import Result, classes_of
 from jmva.core.rows import Rows
-from jmva.core.sample import Sample, read_classified, read_sample
+from jmva.core.sample import Sample, read_classified, read_sample, require_finite
 from jmva.core.status import Flags
 from jmva.core.summary import plural, table
+from jmva.descriptive import batches
 from jmva.descriptive.summaries import read_summary, summary_sums
 from jmva.numerics.moments import Form, Sums, accumulate, class_means, diagonal
 
@@ -139,7 +137,7 @@ class Moments(Result):
     def _arranged(self, columns: tuple[Hashable, ...] | None, classes: Classes) -> "Moments":
         """The same moments with columns in another order, and among more classes."""
         sums, own = self.sums, self._classes.labels
-        if (self.columns or columns) == columns and own == classes.labels:
+        if (columns is None or (self.columns or columns) == columns) and own == classes.labels:
             return self
         j = np.arange(self.n_features)
         if self.columns and columns:
@@ -181,10 +179,10 @@ def moments(
     The moments are differentiable in `X` and `weights`.
 
     Args:
-        X: Observations, shape (n, p); or an iterator of batches, each `X`, `(X, y)` or
-            `(X, y, weights)`.
-        y: A class label for each row.
-        weights: How many times each row was seen.
+        X: Observations, shape (n, p), which may be memory-mapped; or any iterable of batches, each
+            `X`, `(X, y)` or `(X, y, weights)`. A class may first appear in any batch.
+        y: A class label for each row. With batches of frames, the name of that column.
+        weights: How many times each row was seen, or likewise the name of that column.
         n_classes: K, if `y` holds class indices; a traced `y` must.
 
     Example:
@@ -192,22 +190,31 @@ def moments(
         >>> both.mean.tolist(), both.covariance.tolist()
         ([2.0], [[4.0]])
     """
-    if not isinstance(X, Iterator):
-        sample = read_sample(X, y, weights=weights, n_classes=n_classes)
-        require_covariances(sample.shape[1], sample.labels.n_classes if sample.labels else 1)
-        return boundary.fit(_moments, sample, grouped=y is not None)
-    if y is not None or weights is not None:
-        raise FitError("With batches, put y and weights in each batch: (X, y) or (X, y, weights).")
-    batches = (batch if isinstance(batch, tuple) else (batch,) for batch in progress(X, "batch"))
-    parts = (
-        moments(*batch[:2], weights=(*batch, None, None)[2], n_classes=n_classes)
-        for batch in batches
-        if len(batch[0]) and (len(batch) < 3 or np.any(np.asarray(batch[2])))
-    )
-    first = next(parts, None)
-    if first is None:
-        raise FitError("The iterator gave no rows. If it has been used before, make it again.")
-    return functools.reduce(operator.add, parts, first)
+    if batches.is_file(X, y, weights):
+        return _streamed(batches.slices(X, y, weights, n_classes), n_classes)
+    if batches.is_stream(X):
+        return _streamed(batches.unpacked(X, y, weights), n_classes)
+    return _of_sample(read_sample(X, y, weights=weights, n_classes=n_classes))
+
+
+def _of_sample(sample: Sample) -> Moments:
+    labels = sample.labels
+    require_covariances(sample.shape[1], 1 if labels is None else labels.n_classes)
+    return boundary.fit(_moments, sample, grouped=labels is not None)
+
+
+def _streamed(stream: Iterable[tuple[Any, ...]], n_classes: int | None) -> Moments:
+    pieces, total = batches.Pieces(n_classes), None
+    for piece in pieces.of(stream):
+        try:
+            part = _of_sample(piece)
+        except FitError:
+            require_finite(piece.table, "X", pieces.start)
+            raise
+        total = part if total is None else total + part
+    assert total is not None
+    total = total._arranged(None, Classes.of(np.array(pieces.order)))
+    return dataclasses.replace(total, names=Names(pieces.columns, pieces.classes))
 
 
 def require_covariances(p: int, count: int) -> None:

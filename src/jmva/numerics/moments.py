@@ -68,7 +68,7 @@ class Sums:
             counts=counts,
             means=self.means + share[:, None] * gap,
             scatter=self.scatter + other.scatter + cross,
-            grains=jnp.maximum(self.grains, other.grains),
+            grains=jnp.maximum(*(s.grains * (s.counts != 0)[:, None] for s in (self, other))),
         )
 
 
@@ -101,9 +101,11 @@ def accumulate(rows: Rows, form: Form) -> Sums:
         placed = (jnp.zeros((K, *x.shape[1:]), x.dtype).at[k].set(x[0]) for x in totals)
         return scatter.at[k].add(squares), tuple(placed)
 
-    empty = jnp.zeros({"diagonal": (p,), "pooled": (p, p), "by_class": (K, p, p)}[form], rows.dtype)
-    scan = rows.scan_classes if sort else rows.scan
-    scatter, (counts, residuals, pivots) = scan(add, empty)
+    shape = {"diagonal": (p,), "pooled": (p, p), "by_class": (K, p, p)}[form]
+    scan = Rows.scan_classes if sort else Rows.scan
+    scatter, (counts, residuals, pivots) = rows.apart(
+        lambda rows: scan(rows, add, jnp.zeros(shape, rows.dtype))
+    )
 
     totals = jnp.sum(counts[..., None] * pivots + residuals, axis=0)
     means = ratio(totals, counts.sum(axis=0)[:, None])

@@ -7,6 +7,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax.scipy.special import ndtr, ndtri
+from jax.sharding import Mesh
 
 from jmva.core import boundary, options
 from jmva.core.arrays import Array, Data, is_traced, namespace, pytree, ratio, spoil, static
@@ -18,7 +19,7 @@ from jmva.workflow.alignment import align
 from jmva.workflow.figures import figures, masked_moments, note_on, table_of
 from jmva.workflow.observations import read_observations
 from jmva.workflow.replicates import Replicated
-from jmva.workflow.runner import cautions
+from jmva.workflow.runner import cautions, on_mesh
 from jmva.workflow.statistic import Statistic
 
 METHODS = ("percentile", "basic", "bca")
@@ -109,6 +110,7 @@ def bootstrap(
     stratify: Data = False,
     weights: Data = None,
     batch_size: int | None = None,
+    mesh: Mesh | None = None,
     key: Any = 0,
 ) -> Bootstrap:
     """Recompute a statistic on rows drawn with replacement (Efron, 1979).
@@ -127,6 +129,7 @@ def bootstrap(
         stratify: Whether to draw within each class of `y`; or a stratum for each row.
         weights: How many times each row was seen, in whole numbers.
         batch_size: How many resamples one call makes. It does not change them.
+        mesh: A JAX mesh, whose devices share the resamples between them. It does not change them.
         key: Seeds the draws.
 
     Example:
@@ -137,11 +140,12 @@ def bootstrap(
     """
     count = options.integer("n_resamples", n_resamples, least=2)
     method = options.choice("method", method, METHODS)
+    X, y, mesh = on_mesh(X, y, mesh)
     n, strata = len(read_observations(X, y)[0]), _read_strata(stratify, X, y)
     if weights is not None:
         rows = np.repeat(np.arange(n), _whole_counts(weights, X))
         X, y, strata = (x if x is None else take_rows(x, rows) for x in (X, y, strata))
-    whole = Statistic.of(statistic, X, y)
+    whole = Statistic.of(statistic, X, y, mesh)
     plan = _Plan.of(np.zeros(len(whole), np.int32) if strata is None else strata, options.key(key))
     values, failed, report = whole.over(_resample, plan, count, "resample", batch_size)
     return Bootstrap(

@@ -5,12 +5,14 @@ from typing import Any
 
 import jax
 import numpy as np
+from jax.sharding import Mesh
 
 from jmva.core import options
 from jmva.core.arrays import Array, Data, namespace, pytree, spoil, static
 from jmva.core.errors import FitError
 from jmva.descriptive.significance import HypothesisTest, table_of_tests
 from jmva.workflow.replicates import Replicated
+from jmva.workflow.runner import on_mesh
 from jmva.workflow.statistic import Statistic
 
 ALTERNATIVES = ("greater", "less", "two-sided")
@@ -42,6 +44,7 @@ def permutation_test(
     n_resamples: int = 9999,
     alternative: str = "greater",
     batch_size: int | None = None,
+    mesh: Mesh | None = None,
     key: Any = 0,
 ) -> PermutationTest:
     """Test whether y is independent of X, by shuffling y.
@@ -58,6 +61,7 @@ def permutation_test(
         alternative: Which values are extreme: "greater", as suits T² or an accuracy; "less";
             or "two-sided", which doubles the smaller tail, as suits a difference.
         batch_size: How many shuffles one call makes. It does not change them.
+        mesh: A JAX mesh, whose devices share the shuffles between them. It does not change them.
         key: Seeds the shuffles.
 
     Example:
@@ -69,7 +73,7 @@ def permutation_test(
     alternative = options.choice("alternative", alternative, ALTERNATIVES)
     if y is None:
         raise FitError("y is missing. Pass the values that are to be shuffled.")
-    whole = Statistic.of(statistic, X, y)
+    whole = Statistic.of(statistic, *on_mesh(X, y, mesh))
     observed, extremity = _read(whole.estimate)
     plan = np.arange(len(whole), dtype=np.int32), options.key(key)
     values, failed, report = whole.over(_shuffle, plan, count, "permutation", batch_size)

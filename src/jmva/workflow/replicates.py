@@ -61,8 +61,15 @@ def watched(function: Callable[..., Any], name: str, earlier: Sequence[Result] =
     return run
 
 
-def one_at_a_time(alone: Callable[[int], Any], count: int, unit: str) -> Replicates:
+def one_at_a_time(
+    alone: Callable[[int], Any], count: int, unit: str, mesh: Any = None
+) -> Replicates:
     """Run a function that cannot be compiled. A value of another shape is a failure."""
+    if mesh is not None:
+        warn(
+            f"The function cannot be compiled, so each {unit} runs alone and the mesh is not "
+            "used. Write it with jax.numpy and jmva."
+        )
     outcomes: list[Any] = []
     codes = np.zeros(count, np.int32)
     for i in progress(range(count), unit):

@@ -1,11 +1,11 @@
 """Monte Carlo studies."""
 
-import functools
 from collections.abc import Callable
 from typing import Any
 
 import jax
 from jax import lax
+from jax.sharding import Mesh
 
 from jmva.core import options
 from jmva.core.arrays import is_traced, pytree
@@ -14,7 +14,7 @@ from jmva.core.precision import Precision
 from jmva.core.staging import Staged, stage_in
 from jmva.workflow.figures import figures, masked_moments, note_on, table_of
 from jmva.workflow.replicates import Replicated, Replicates, one_at_a_time, settle, watched
-from jmva.workflow.runner import run_jobs
+from jmva.workflow.runner import read_mesh, run_jobs
 
 
 @pytree
@@ -49,6 +49,7 @@ def simulate(
     *,
     runs: int,
     batch_size: int | None = None,
+    mesh: Mesh | None = None,
     key: Any = 0,
 ) -> Simulation:
     """Run `experiment(key)` with many keys, in one compiled program.
@@ -61,6 +62,7 @@ def simulate(
             returns an array, a pytree or a fit.
         runs: How many times. Run i gets `jax.random.fold_in(key, i)`.
         batch_size: How many runs one call makes. It does not change them.
+        mesh: A JAX mesh, whose devices share the runs between them. It does not change them.
         key: Seeds the study.
 
     Example:
@@ -71,7 +73,7 @@ def simulate(
     """
     if not callable(experiment):
         raise FitError(f"experiment must be a function of a key, not {experiment!r:.60}.")
-    runs, words = options.integer("runs", runs, least=2), options.key(key)
+    runs, words, mesh = options.integer("runs", runs, least=2), options.key(key), read_mesh(mesh)
     checked, precision = watched(experiment, "experiment"), Precision.of((), words)
 
     def alone(i: int) -> Any:
@@ -86,10 +88,10 @@ def simulate(
             raise
         staged = None
     if staged is not None and staged.reads_its_arguments:
-        program = functools.partial(_run, staged, words)
-        replicates = run_jobs(program, runs, precision, staged.footprint, "run", batch_size)
+        program = jax.tree_util.Partial(_run, staged, words)
+        replicates = run_jobs(program, runs, precision, staged.footprint, "run", batch_size, mesh)
     else:  # any randomness is not JAX's, and one trace would have frozen it
-        replicates = one_at_a_time(alone, runs, "run")
+        replicates = one_at_a_time(alone, runs, "run", mesh)
     values, failed, report = settle(replicates, alone, "run")
     return Simulation(values=values, failed=failed, report=report)
 
