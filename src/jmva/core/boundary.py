@@ -356,7 +356,7 @@ def _applying(kernel: Kernel, data: tuple[Model, Rows], centre: bool, **options:
     model, rows = data
     unusable = model.report.failed | _any_nan(options)
 
-    def block(Z: jax.Array) -> Any:
+    def block(model: Model, Z: jax.Array) -> Any:
         # A product finds a NaN or an infinity several times faster than a test of each entry.
         finite = jnp.isfinite(Z @ jnp.full(Z.shape[1], 2.0**-40, Z.dtype))
 
@@ -366,7 +366,10 @@ def _applying(kernel: Kernel, data: tuple[Model, Rows], centre: bool, **options:
 
         return jax.tree.map(mark, kernel(model, Z, **options)), finite
 
-    out, finite = (rows - model.origin if centre else rows).map(block, most=_APPLIED)
+    def each(rows: Rows, model: Model) -> Any:
+        return None, rows.map(functools.partial(block, model), most=_APPLIED)
+
+    _, (out, finite) = (rows - model.origin if centre else rows).apart(each, model)
     return out, finite.all() | unusable
 
 

@@ -55,12 +55,16 @@ class Layout:
         """Inside `run`, the number of the part."""
         return lax.axis_index(self.axes)
 
-    def run(self, function: Callable[[Any], T], rows: Any) -> T:
-        """Apply a function to each device's part of some arrays, and join its results likewise."""
+    def run(self, function: Callable[..., T], rows: Any, *common: Any) -> T:
+        """Return `function(rows, *common)` of each device's part of some arrays, joined likewise.
+
+        The function may close over arrays, but on JAX 0.10 it cannot then index them by others.
+        """
+        specs = self.spec, *[PartitionSpec()] * len(common)
         # Checked, a gradient inside the function would be summed over the devices twice.
         return jax.shard_map(
-            function, mesh=self.mesh, in_specs=self.spec, out_specs=self.spec, check_vma=False
-        )(rows)
+            function, mesh=self.mesh, in_specs=specs, out_specs=self.spec, check_vma=False
+        )(rows, *common)
 
 
 def on_every_device(array: jax.Array) -> jax.Array:

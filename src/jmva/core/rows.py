@@ -159,21 +159,17 @@ class Rows:
         values, weights, labels = self.apart(pick)[1]
         return dataclasses.replace(self, values=values, weights=weights, labels=labels)
 
-    def apart(self, function: Callable[[Self], tuple[T, Any]]) -> tuple[T, Any]:
-        """Apply a function to each device's rows. Add up its first results, and join its second."""
+    def apart(self, function: Callable[..., tuple[T, Any]], *common: Any) -> tuple[T, Any]:
+        """Call `function(rows, *common)` on each device. Add its first results; join its second."""
         if self.layout is None:
-            return function(self)
+            return function(self, *common)
 
-        def own(parts: Any) -> tuple[T, Any]:
-            values, weights, labels = parts
-            total, pieces = function(
-                dataclasses.replace(
-                    self, values=values, weights=weights, labels=labels, layout=None
-                )
-            )
+        def own(parts: Any, *common: Any) -> tuple[T, Any]:
+            total, pieces = function(dataclasses.replace(self, layout=None, **parts), *common)
             return jax.tree.map(lambda part: part[None], total), pieces
 
-        totals, pieces = self.layout.run(own, (self.values, self.weights, self.labels))
+        parts = {"values": self.values, "weights": self.weights, "labels": self.labels}
+        totals, pieces = self.layout.run(own, parts, *common)
         return jax.tree.map(lambda parts: parts.sum(axis=0, dtype=parts.dtype), totals), pieces
 
     def scan(

@@ -199,6 +199,28 @@ def _gower(data: tuple[ClassicalMDS, jax.Array]) -> jax.Array:
     fit, new = data
     c = fit.additive_constant
     means = jnp.mean(_raised(fit.dissimilarities, c, jnp.ones_like(new[0])) ** 2, axis=0)
-    gaps = means[None, :] - (new + c * (new > 0)) ** 2
-    gaps -= gaps.mean(axis=1, keepdims=True)  # exact centring keeps a far object accurate
-    return gaps @ ratio(fit.points, 2 * fit.eigenvalues[None, :])
+    shares = jnp.full_like(means, 1 / len(means))
+    return gower((new + c * (new > 0)) ** 2, means, shares, projection_of(fit.points, shares))
+
+
+def gower(squares: jax.Array, mean_squares: Array, shares: Array, projection: Any) -> jax.Array:
+    """Place objects by their squared dissimilarities to some others, which have these weights."""
+    gaps = mean_squares[None, :] - squares
+    return (gaps - (gaps @ shares)[:, None]) @ projection  # centring keeps a far object accurate
+
+
+def projection_of(points: Array, shares: Array) -> jax.Array:
+    """The matrix by which `gower` places objects among these principal coordinates."""
+    return ratio(shares[:, None] * points, 2 * (shares @ points**2)[None, :])
+
+
+def weighted_coordinates(D: jax.Array, shares: jax.Array, k: int) -> tuple[jax.Array, jax.Array]:
+    """Principal coordinates of objects with weights that sum to 1, and whether they converged."""
+    unit = InnerProducts.of(D, shares).unit
+    A, roots = (D / unit) ** 2 / 2, root(shares)
+    half = A @ shares - shares @ A @ shares / 2
+    B, sizes = (half[:, None] + half[None, :] - A) * roots[None, :], shares * (A @ shares)
+    axes, converged = principal_axes(roots[:, None] * B, sizes, k, "auto")
+    values, V = eigen.leading(roots[:, None] * B, axes, k, sizes)
+    points = B @ ratio(V, root(_without_rounding(values, sizes))[None, :]) * (shares > 0)[:, None]
+    return points * unit, converged

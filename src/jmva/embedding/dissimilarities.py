@@ -11,7 +11,7 @@ from jax import lax
 
 from jmva.core import boundary, buffers
 from jmva.core.arrays import Array, Data, is_traced, namespace, pytree
-from jmva.core.errors import FitError, listing, require_memory
+from jmva.core.errors import FitError, listing
 from jmva.core.names import Names
 from jmva.core.result import Result
 from jmva.core.status import Flags, Report, Status, flag
@@ -114,9 +114,8 @@ def read_dissimilarities(
         copies: How many matrices of this size the work will hold.
         complete: If missing pairs are an error, its remedy.
     """
-    table = read_pairs(D, "D")
+    table = read_pairs(D, "D", copies=copies)
     n, names = len(table.values), Names(table.columns)
-    require_memory((1 + copies) * n * n, f"Scaling {n:,} objects", "Take a sample of them.")
     values, gaps, report = _tidied(table.values, "D", names, complete)
     present, weights = np.ones(n), None
     if pair_weights is not None:

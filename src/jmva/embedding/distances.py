@@ -69,7 +69,8 @@ def distances(X: Data, Y: Data = None, *, metric: str | Metric = "euclidean") ->
             other.require_finite("Y")
         xp = namespace(table.values, other.values)
         stack = Table(xp.concatenate([table.values, other.values]), table.columns)
-    require_memory(2 * n * m, f"The distances from {n:,} rows to {m:,}", "Take fewer at a time.")
+    remedy = "Take fewer at a time, or to map them, use landmark_mds(X), which needs only a few."
+    require_memory(2 * n * m, f"The distances from {n:,} rows to {m:,}", remedy)
     Z = boundary.fit(_prepare, read_sample(stack), metric=metric).points
     closure = metric_closure(metric, p)
     measure = functools.partial(

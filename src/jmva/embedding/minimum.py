@@ -59,7 +59,7 @@ def minimise(
     )
     X = basis.points(Y)
     # The size of an ordinal map is arbitrary, so it is given that of the dissimilarities.
-    X = _on_principal_axes(X if ranking is None else misfit.rescaled(X), present)
+    X = on_principal_axes(X if ranking is None else misfit.rescaled(X), present)
 
     W = misfit.weights
     fitted = None if ranking is None else disparities(X.T, W, ranking) * unit
@@ -90,11 +90,15 @@ def _stationarity(Y: jax.Array, problem: tuple[Misfit, Coordinates, jax.Array]) 
     return basis.slope(misfit.value_and_grad(X)[1] + pin)
 
 
-def _on_principal_axes(X: jax.Array, present: jax.Array) -> jax.Array:
-    """A configuration (k, n) as centred points (n, k) with uncorrelated columns."""
-    X = ((X - (X @ present / present.sum())[:, None]) * present[None, :]).T
-    S = X.T @ X
+def on_principal_axes(X: jax.Array, w: jax.Array) -> jax.Array:
+    """A configuration (k, n) as centred points (n, k) with uncorrelated columns, given weights."""
+    X = ((X - (X @ w / w.sum())[:, None]) * (w > 0)[None, :]).T
+    X = X @ leading_axes((w[:, None] * X).T @ X, X.shape[1])
+    return X * eigen.signs(X)
+
+
+def leading_axes(S: jax.Array, k: int) -> jax.Array:
+    """The first k eigenvectors of the small scatter matrix of a configuration."""
     values, V = jnp.linalg.eigh(jnp.nan_to_num(lax.stop_gradient(S)))
     axes = eigen.Axes(V[:, ::-1], jnp.diag(values[::-1]))
-    X = X @ eigen.leading(S, axes, len(S), S.diagonal())[1]
-    return X * eigen.signs(X)
+    return eigen.leading(S, axes, k, S.diagonal())[1]

@@ -6,13 +6,14 @@ import jax
 import jax.numpy as jnp
 from jax import lax
 
-from jmva.core.arrays import pytree, root, spoil
+from jmva.core.arrays import pytree, ratio, root, spoil
 from jmva.numerics.distances import PAIRS
 from jmva.numerics.implicit import at_root
 from jmva.numerics.isotonic import Ranking
 from jmva.numerics.optimise import Position, descend, scale_by_safe_lbfgs, with_line_search
 
 _CANDIDATES = 256  # points of the map that are tried as starts
+_MOST_STEPS = 60
 
 
 @pytree
@@ -84,6 +85,60 @@ def place(
 
     size = max(1, PAIRS // (len(points) * min(len(points), _CANDIDATES)))
     return lax.map(one, (low, high, weights), batch_size=size if size >= len(low) else None)
+
+
+def place_many(points: Any, weights: Any, D: jax.Array) -> jax.Array:
+    """As `place`, for complete rows D (m, n) with the same weights, from one start for each.
+
+    The rows descend together by Barzilai and Borwein's steps. After a step that goes uphill, a
+    row takes SMACOF's, which cannot.
+    """
+    unit = lax.stop_gradient(abs(points).max())
+    points, D, one = points.T / unit, D / unit, jnp.ones((), D.dtype)
+    Y, w, pulls = lax.stop_gradient((points, weights, D * weights[None, :]))
+    eps, centre = float(jnp.finfo(D.dtype).eps), (Y @ w)[:, None]
+    padded = lax.optimization_barrier(jnp.vstack([Y, jnp.ones_like(w), jnp.sum(Y**2, axis=0)]).T)
+
+    def lengths(X: jax.Array) -> Any:
+        return sum((x[:, None] - y[None, :]) ** 2 for x, y in zip(X, Y, strict=True))
+
+    def evaluate(X: jax.Array) -> Position:
+        """Each row's misfit, but for a constant, and its gradient, from one product."""
+        sums = ((pulls * lax.rsqrt(lengths(X) + eps**1.5)) @ padded).T
+        moments, total, squares = sums[:-2], sums[-2:-1], sums[-1:]
+        value = jnp.sum(X * (X / 2 - centre - X * total + 2 * moments), axis=0, keepdims=True)
+        return Position(X, value - squares, X - centre - X * total + moments)
+
+    size = jnp.sum(pulls * lax.stop_gradient(D), axis=1)[None, :]
+
+    def unfinished(state: Any) -> jax.Array:
+        here, _, count = state
+        steep = jnp.sum(here.grad**2, axis=0, keepdims=True) > max(1e-18, 400 * eps**2) * size
+        return steep.any() & (count < _MOST_STEPS)
+
+    def step(state: Any) -> Any:
+        here, length, count = state
+        there = evaluate(here.x - length * here.grad)
+        moved, turned = there.x - here.x, there.grad - here.grad
+        curvature = ratio(*(jnp.sum(moved * v, axis=0, keepdims=True) for v in (turned, moved)))
+        down = (there.value <= here.value + 1e3 * eps * size) | (length == 1)
+        longer = jnp.where(curvature > 0, 1 / jnp.clip(curvature, 1e-3, 1), 4 * length)
+        best = jax.tree.map(lambda a, b: jnp.where(down, a, b), there, here)
+        return best, jnp.where(down, jnp.minimum(longer, 1e3), 1), count + 1
+
+    # The start is the nearest object's point, or if that is worse, the best of some others.
+    some = Y[:, :_CANDIDATES]
+    misfits = (lengths(some) @ w / 2)[None, :] - pulls @ root(lengths(some)).T
+    nearest = jnp.argmin(jnp.where(w[None, :] > 0, lax.stop_gradient(D), jnp.inf), axis=1)
+    near, other = evaluate(Y[:, nearest]), evaluate(some[:, misfits.argmin(axis=1)])
+    start = jax.tree.map(lambda a, b: jnp.where(near.value <= other.value, a, b), near, other)
+    ends = lax.while_loop(unfinished, step, (start, jnp.ones_like(size), 0))[0].x
+
+    def settled(x: jax.Array, row: jax.Array) -> jax.Array:
+        newcomer = Newcomer(points=points, low=row, high=row, weights=weights, stretch=one)
+        return at_root(_slope, _solve, x, newcomer, ())
+
+    return jax.vmap(settled)(ends.T, D) * unit
 
 
 def monotone_bounds(

@@ -28,7 +28,7 @@ from jmva.embedding.configuration import Configuration, read_dimensions
 from jmva.embedding.dissimilarities import Dissimilarities, read_dissimilarities
 from jmva.embedding.minimum import minimise
 from jmva.embedding.placement import monotone_bounds, place
-from jmva.embedding.search import ROUGH, Plan
+from jmva.embedding.search import Plan, usual_starts, usual_tolerance
 from jmva.embedding.stress import read_configuration, read_ties, sammon_divisor
 
 _METHODS = {
@@ -36,7 +36,6 @@ _METHODS = {
     "ordinal": ("Ordinal scaling", "Kruskal's stress-1"),
     "sammon": ("Sammon mapping", "Sammon's stress"),
 }
-_POLISHED = 128  # objects, up to which going on to rounding takes only milliseconds
 _LONG = 4e6  # pairs times starts, from which a fit may take seconds
 
 
@@ -228,10 +227,10 @@ def _fit(
         pairs = dataclasses.replace(pairs, weights=1 - np.eye(n))
     if_sparse = 4 if n_starts is None and init is None else 0
     if n_starts is None:
-        n_starts = 1 if init is not None else min(128, max(1, 64**3 // n**2))
+        n_starts = 1 if init is not None else usual_starts(n)
     n_starts = options.integer("n_starts", n_starts)
     if tolerance is None:
-        tolerance = ROUGH if n > _POLISHED else 1e-22
+        tolerance = usual_tolerance(n)
     init = None if init is None else _read_start(init, pairs, k)
     closure, key = optimizer_closure(optimizer, (k, n)), options.key(key)
     watched = n * n * n_starts >= _LONG and not is_traced(pairs, init, closure, key, tolerance)

@@ -22,11 +22,20 @@ _HEAVY_BALL = optax.sgd(1.8, momentum=0.88)  # stable for a curvature of up to 2
 _WIDEST = 0.5  # blur, as a share of the typical dissimilarity
 _NARROWED = 500  # objects from which metric annealing, which needs few digits, runs in float32
 _SAME = 3e-4  # relative; starts whose misfits differ by less have reached the same minimum
+_POLISHED = 128  # objects, up to which going on to rounding takes only milliseconds
 _NOTHING = 1e-11  # a misfit, for each object, that counts as an exact fit
 _ENOUGH_TO_COMPARE = 1e-7  # a tolerance for the starts, of which only the best is polished
 
 ROUGH = 1e-6
 """A tolerance that settles the stress to about four digits. Anything looser has not converged."""
+
+
+def usual_starts(n: int) -> int:
+    return min(128, max(1, 64**3 // n**2))
+
+
+def usual_tolerance(n: int) -> float:
+    return ROUGH if n > _POLISHED else 1e-22
 
 
 class Plan(NamedTuple):

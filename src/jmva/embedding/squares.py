@@ -13,7 +13,7 @@ from narwhals.stable.v2.dependencies import (
 )
 
 from jmva.core.arrays import Array, Data, namespace
-from jmva.core.errors import FitError, listing
+from jmva.core.errors import FitError, listing, require_memory
 from jmva.core.result import Result
 from jmva.core.tables import Table, read_numbers, read_table
 
@@ -21,26 +21,27 @@ Objects = tuple[Hashable, ...] | None
 """The names of the objects, if they have any."""
 
 
-def read_pairs(data: Data, name: str, objects: Objects = None) -> Table:
+def read_pairs(data: Data, name: str, objects: Objects = None, copies: int = 0) -> Table:
     """A square matrix with its rows in the order of its columns. An untyped triangle is NaN.
 
     Args:
         data: A matrix, a frame, SciPy's condensed vector, or the rows of a triangle.
         name: What messages call it.
         objects: The order to put it in, if it has names of its own.
+        copies: How many more matrices of this size the work will hold.
     """
     if isinstance(data, Result):
         raise FitError(f"{name} must be a matrix of pairs, not {data!r}.")
     if not is_into_dataframe(data):
         values = read_numbers(_from_triangle(data), name)
-        values = _from_condensed(values, name) if values.ndim == 1 else values
-        return Table(_require_square(values, name))
+        values = _from_condensed(values, name, copies) if values.ndim == 1 else values
+        return Table(_require_square(values, name, copies))
     frame, rows = _split_names(data)
     table = read_table(frame, name)
     values, columns = table.values, table.columns or ()
     if rows is not None and not _are_default(columns) and _texts(rows) != _texts(columns):
         values, columns = _align_rows(values, rows, columns, name)
-    values = _require_square(values, name)
+    values = _require_square(values, name, copies)
     if _are_default(columns) and rows is not None:
         if sorted(_texts(rows)) == sorted(_texts(columns)):
             ordered = values[positions(rows, columns, name)]
@@ -159,13 +160,14 @@ def _from_triangle(data: Data) -> Data:
     return [row + blank if lower else blank + row for row, blank in zip(rows, blanks, strict=True)]
 
 
-def _from_condensed(values: Array, name: str) -> Array:
+def _from_condensed(values: Array, name: str, copies: int) -> Array:
     n = (1 + math.isqrt(1 + 8 * len(values))) // 2
     if n * (n - 1) // 2 != len(values):
         raise FitError(
             f"{name} is a vector of {len(values)} numbers, but n objects have n (n - 1) / 2 "
             "pairs. Pass a square matrix, or the vector that scipy's pdist returns."
         )
+    _require_room(n, copies)
     above = ~np.tri(n, dtype=bool)
     if namespace(values) is not np:
         return namespace(values).zeros((n, n), values.dtype).at[above].set(values)
@@ -174,15 +176,22 @@ def _from_condensed(values: Array, name: str) -> Array:
     return square
 
 
-def _require_square(values: Array, name: str) -> Array:
+def _require_square(values: Array, name: str, copies: int) -> Array:
     if values.ndim != 2 or values.shape[0] != values.shape[1]:
         raise FitError(
             f"{name} must be a square matrix, but has shape {values.shape}. If it holds "
-            "observations, take jmva.distances(X); for a batch of matrices, use jax.vmap."
+            "observations, take jmva.distances(X), or for very many, landmark_mds(X); for a batch "
+            "of matrices, use jax.vmap."
         )
     if len(values) < 2:
         raise FitError(f"{name} has no pairs. Give at least 2 objects.")
+    _require_room(len(values), copies)
     return values
+
+
+def _require_room(n: int, copies: int) -> None:
+    remedy = "Pass their features to landmark_mds(X), which forms no such matrix, or take a sample."
+    require_memory((1 + copies) * n * n, f"Scaling {n:,} objects", remedy)
 
 
 def _texts(names: Any) -> list[str]:

@@ -119,7 +119,10 @@ def _over_mesh(
 
 @jax.jit(static_argnums=2)
 def _shared_out(program: Any, jobs: jax.Array, layout: Layout) -> Any:
-    return placed(lambda both: layout.run(*both), (program, jobs), PartitionSpec())
+    def run(inputs: Any) -> Any:
+        return layout.run(lambda jobs, program: program(jobs), *inputs)
+
+    return placed(run, (jobs, program), PartitionSpec())
 
 
 @contextlib.contextmanager

@@ -1,6 +1,5 @@
 """Dealing host data to all the devices of one machine or several."""
 
-from collections import Counter
 from typing import Any
 
 import jax
@@ -38,10 +37,9 @@ def shard(X: Data, y: Data = None, *, weights: Data = None) -> Any:
     """
     sample, reports = _read_everywhere(X, y, weights)
     devices = sorted(jax.devices(), key=lambda device: device.process_index)
-    held = Counter(device.process_index for device in devices)
-    each = max(-(-report["n"] // held[i]) for i, report in enumerate(reports))
-    n, me = sample.shape[0], jax.process_index()
-    start = each * sum(held[i] for i in range(me))
+    n, me, held = sample.shape[0], jax.process_index(), jax.local_device_count()
+    each = -(-max(report["n"] for report in reports) // held)
+    start = me * held * each
     sharding = NamedSharding(Mesh(devices, ("rows",)), PartitionSpec("rows"))
 
     def dealt(array: Any, dtype: Any, columns: Any = ...) -> jax.Array:
