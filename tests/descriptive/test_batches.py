@@ -91,9 +91,9 @@ def test_late_classes_and_uneven_batches_need_few_programs(small_pieces, compila
         rows, counts = X[y == label] - 1e6, w[y == label]
         scatter = np.cov(rows.T, aweights=counts, ddof=0) * counts.sum()
         assert_close(got.covariance[k], scatter / (counts.sum() - 1))
-    assert len(compilations) <= 8  # a fit and a merge, with room for 1, 2, 4 and 8 classes
+    assert len(compilations) <= 8  # a fit and a merge for each doubling of the classes
     compilations.clear()
-    assert_close(figures(streamed(*range(5, 400, 37))), figures(got), rtol=0, atol=0)
+    assert_close(figures(streamed(1, 2, 3, 170, 333, 390)), figures(got), rtol=0, atol=0)
     assert not compilations
 
 

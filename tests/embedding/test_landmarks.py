@@ -41,10 +41,10 @@ def test_each_row_lies_where_it_adds_the_least_stress():
 
 
 def test_with_few_rows_nothing_is_approximated():
-    counts = (np.arange(384) < 60) * (1 + np.arange(384) % 2)
+    counts = (np.arange(384) < 250) * (np.arange(384) % 5 == 0) * (1 + np.arange(384) % 2)
     repeated = np.repeat(X, counts, axis=0)
     fit = metric(X, weights=counts)
-    assert fit.n_landmarks == 60
+    assert fit.n_landmarks == 50
     exact = jmva.metric_mds(squareform(pdist(repeated))).stress
     assert_close(stress(np.repeat(fit.points, counts, axis=0), pdist(repeated)), exact, rtol=1e-6)
     assert_close(fit.stress, exact, rtol=1e-6)
@@ -66,7 +66,8 @@ def test_classical_scaling_by_another_metric():
     assert_close(stress(fit.points, d), exact, rtol=0.02)
 
 
-@pytest.mark.parametrize("kind", ["classical", pytest.param("metric", marks=pytest.mark.devices)])
+@pytest.mark.devices
+@pytest.mark.parametrize("kind", ["classical", "metric"])
 def test_gradients(kind, x64):
     mix = default_rng(1).normal(size=(48, 2))
 

@@ -16,7 +16,8 @@ from jmva.core.names import Classes
 from jmva.core.precision import HOST
 from jmva.core.progress import progress
 from jmva.core.sample import Sample, read_part, read_weights, require_counts
-from jmva.core.tables import Rounding, Table, as_frame, read_table, require_aligned
+from jmva.core.tables import Table, as_frame, read_table, require_aligned
+from jmva.numerics.moments import require_covariances
 
 _PIECE = 1 << 22  # numbers; enough to hide the cost of a call and a merge
 
@@ -73,75 +74,44 @@ def unpacked(batches: Iterable[Any], y: Any, weights: Any) -> Iterator[tuple[Any
         yield X, *rest
 
 
-@dataclasses.dataclass
-class Pieces:
-    """Copies host batches into one buffer, so that one program serves every size of batch.
+class Stream:
+    """Reads batches, and remembers their columns and classes.
 
-    Classes are numbered as they appear. There is room for more than have, so that few of them
-    need another program.
+    Classes are numbered as they appear, with room for more, so that few need another program.
 
     Attributes:
-        n_classes: K, if the labels are indices.
-        start: How many rows came before the piece that is being worked on.
         classes: Those so far, in their final order.
+        count: The rows so far.
     """
 
-    n_classes: int | None
-    start: int = 0
-    columns: tuple[Hashable, ...] | None = None
-    classes: Classes | None = None
-    _numbers: dict[Hashable, int] = dataclasses.field(default_factory=dict)
-    _room: int = 0
-    _width: int = 0
+    def __init__(self, n_classes: int | None) -> None:
+        self.columns: tuple[Hashable, ...] | None = None
+        self.classes: Classes | None = None
+        self.count, self._n_classes, self._width, self._room = 0, n_classes, 0, 0
+        self._numbers: dict[Hashable, int] = {}
+        self._total, self._largest = 0.0, 0.0
 
-    def of(self, batches: Iterable[tuple[Any, ...]]) -> Iterator[Sample]:
-        """Each piece must have been used before the next is asked for."""
-        seen, total, largest, filled, rounding = 0, 0.0, 0.0, 0, None
+    def pieces(self, batches: Iterable[tuple[Any, ...]]) -> Iterator[tuple[Sample, int]]:
+        """Pieces, with the numbers of their first rows. Each is overwritten by the next."""
+        buffer = None
         for batch in batches:
-            if not len(batch[0]):
+            if hasattr(batch[0], "__len__") and not len(batch[0]):
                 continue
+            start = self.count
             try:
                 sample = self._read(*batch)
             except FitError as error:
-                raise FitError(f"In the batch that starts at row {seen:,}: {error}") from None
-            n, p = sample.shape
-            seen += n
-            counts = np.broadcast_to(1.0, n) if sample.weights is None else sample.weights
-            known = isinstance(counts, np.ndarray)
-            total += counts.sum() if known else np.inf
-            largest = max(largest, counts.max() if known else np.inf)
-            if not isinstance(sample.table.values, np.ndarray) or not known:
-                self.start = seen - n
-                yield self._numbered(sample)  # it stays on its device
+                raise FitError(f"In the batch that starts at row {start:,}: {error}") from None
+            if not isinstance(sample.table.values, np.ndarray) or is_traced(batch[1:]):
+                yield sample, start  # it stays on its device
                 continue
-            if rounding is None:
-                size = _piece_length(p)
-                X, w, y = buffers.aligned(size, p), np.zeros(size), np.zeros(size, np.int32)
-            own = HOST.split(sample.table)[1]
-            rounding = max(own, rounding or own, key=lambda r: r.resolution)
-            indices = (
-                np.broadcast_to(0, n) if sample.labels is None else self._indices(sample.labels)
-            )
-            done = 0
-            while done < n:
-                count = min(n - done, size - filled)
-                for target, source in zip(
-                    (X, w, y), (sample.table.values, counts, indices), strict=True
-                ):
-                    target[filled : filled + count] = source[done : done + count]
-                done, filled = done + count, filled + count
-                if filled == size:
-                    self.start, filled = seen - (n - done) - size, 0
-                    yield self._piece(X, w, y, rounding)
-        if not seen:
+            buffer = buffer or _Buffer(self._width)
+            yield from buffer.add(sample, start)
+        if not self.count:
             raise FitError("The batches have no rows. If an iterator has been used, make it again.")
-        require_counts(total, largest)
-        if filled and rounding is not None:
-            self.start = seen - filled
-            # After full pieces, their program serves for the last one too.
-            w[filled:], end = 0, filled if filled == seen else size
-            X[filled:end] = X[0]
-            yield self._piece(X[:end], w[:end], y[:end], rounding)
+        require_counts(self._total, self._largest)
+        if buffer is not None:
+            yield from buffer.rest()
 
     @property
     def order(self) -> list[int]:
@@ -149,45 +119,75 @@ class Pieces:
         return [self._numbers[label] for label in self.classes.labels] if self.classes else [0]
 
     def _read(self, X: Data, y: Data, weights: Data) -> Sample:
-        sample = read_part(X, y, weights, self.n_classes)
-        if self._width and (sample.labels is None) != (self.classes is None):
+        sample = read_part(X, y, weights, self._n_classes)
+        (n, p), columns = sample.shape, sample.table.columns
+        if self.count and (sample.labels is None) != (self.classes is None):
             raise FitError("Only some of the batches have classes. Pass y in all or none.")
-        columns, p = sample.table.columns, sample.shape[1]
         self._width, self.columns = self._width or p, self.columns or columns
         if p != self._width or set(columns or ()) - set(self.columns or ()):
             raise FitError(
                 f"X has {listing(columns) if columns else f'{p} columns'}, but earlier batches "
                 f"have {listing(self.columns) if self.columns else self._width}. Select the same."
             )
-        if columns and columns != self.columns:
-            sample = dataclasses.replace(sample, table=read_table(X, "X", self.columns))
-        if sample.labels is not None:
-            classes = sample.labels.classes
-            self.classes = union(self.classes or classes, classes)
-            for label in classes.labels:
-                self._numbers.setdefault(label, len(self._numbers))
-        return sample
-
-    def _indices(self, labels: Labels) -> Any:
-        numbers = np.array([self._numbers[label] for label in labels.classes.labels], np.int32)
-        same = (numbers == np.arange(len(numbers))).all()
-        return (
-            labels.indices if same else namespace(labels.indices).asarray(numbers)[labels.indices]
+        require_covariances(p, 1)
+        counts = sample.weights if isinstance(sample.weights, np.ndarray) else np.ones(1)
+        self._total, self._largest = self._total + counts.sum(), max(self._largest, counts.max())
+        self.count += n
+        table = (
+            sample.table if columns in (None, self.columns) else read_table(X, "X", self.columns)
         )
+        labels = None if sample.labels is None else self._numbered(sample.labels)
+        return Sample(table, labels, sample.weights)
 
-    def _labels(self, indices: Any) -> Labels | None:
-        if self.classes is None:
-            return None
-        if len(self._numbers) > self._room:
-            self._room = max(len(self._numbers), 2 * self._room)
+    def _numbered(self, labels: Labels) -> Labels:
+        self.classes = union(self.classes or labels.classes, labels.classes)
+        known = self._numbers
+        numbers = [known.setdefault(label, len(known)) for label in labels.classes.labels]
+        if len(known) > self._room:
+            self._room = max(len(known), 2 * self._room)
+        indices = labels.indices
+        if numbers != list(range(len(numbers))):
+            indices = namespace(indices).asarray(numbers, np.int32)[indices]
         return Labels(indices=indices, classes=Classes.of(np.arange(self._room)))
 
-    def _numbered(self, sample: Sample) -> Sample:
-        labels = None if sample.labels is None else self._labels(self._indices(sample.labels))
-        return dataclasses.replace(sample, labels=labels)
 
-    def _piece(self, X: Any, w: Any, y: Any, rounding: Rounding) -> Sample:
-        return Sample(Table(X, self.columns, rounding), self._labels(y), w)
+class _Buffer:
+    """Regroups host rows into pieces of one length, so that one program serves any batches."""
+
+    def __init__(self, p: int) -> None:
+        size = _piece_length(p)
+        self.X, self.w, self.y = buffers.aligned(size, p), np.zeros(size), np.zeros(size, np.int32)
+        self.filled, self.start, self.was_full = 0, 0, False
+        self.rounding = HOST.split(Table(self.X))[1]
+
+    def add(self, sample: Sample, start: int) -> Iterator[tuple[Sample, int]]:
+        self.latest, n, done = sample, sample.shape[0], 0
+        self.rounding = max(self.rounding, HOST.split(sample.table)[1], key=lambda r: r.resolution)
+        w = np.broadcast_to(1.0, n) if sample.weights is None else sample.weights
+        y = np.broadcast_to(0, n) if sample.labels is None else sample.labels.indices
+        while done < n:
+            if not self.filled:
+                self.start = start + done
+            count = min(n - done, len(self.w) - self.filled)
+            for target, source in ((self.X, sample.table.values), (self.w, w), (self.y, y)):
+                target[self.filled : self.filled + count] = source[done : done + count]
+            done, self.filled = done + count, self.filled + count
+            if self.filled == len(self.w):
+                self.was_full = True
+                yield from self.rest()
+
+    def rest(self) -> Iterator[tuple[Sample, int]]:
+        """What has not been handed on. After a full piece, its program serves for a short one."""
+        filled, self.filled = self.filled, 0
+        if not filled:
+            return
+        end = len(self.w) if self.was_full else filled
+        self.X[filled:end], self.w[filled:end] = self.X[0], 0
+        labels = self.latest.labels and dataclasses.replace(
+            self.latest.labels, indices=self.y[:end]
+        )
+        table = Table(self.X[:end], self.latest.table.columns, self.rounding)
+        yield Sample(table, labels, self.w[:end]), self.start
 
 
 def _piece_length(p: int) -> int:

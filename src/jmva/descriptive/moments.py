@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from jmva.core import boundary
 from jmva.core.arrays import Array, Data, is_traced, namespace, pytree, ratio, root, static
-from jmva.core.errors import FitError, listing, require_memory
+from jmva.core.errors import FitError, listing
 from jmva.core.labels import union
 from jmva.core.names import Classes, Names
 from jmva.core.result import Result, classes_of
@@ -20,7 +20,7 @@ from jmva.core.status import Flags
 from jmva.core.summary import plural, table
 from jmva.descriptive import batches
 from jmva.descriptive.summaries import read_summary, summary_sums
-from jmva.numerics.moments import Form, Sums, accumulate, class_means, diagonal
+from jmva.numerics.moments import Form, Sums, accumulate, class_means, diagonal, require_covariances
 
 R = TypeVar("R", bound=Result)
 
@@ -137,7 +137,7 @@ class Moments(Result):
     def _arranged(self, columns: tuple[Hashable, ...] | None, classes: Classes) -> "Moments":
         """The same moments with columns in another order, and among more classes."""
         sums, own = self.sums, self._classes.labels
-        if (columns is None or (self.columns or columns) == columns) and own == classes.labels:
+        if (self.columns or columns) == columns and own == classes.labels:
             return self
         j = np.arange(self.n_features)
         if self.columns and columns:
@@ -203,24 +203,18 @@ def _of_sample(sample: Sample) -> Moments:
     return boundary.fit(_moments, sample, grouped=labels is not None)
 
 
-def _streamed(stream: Iterable[tuple[Any, ...]], n_classes: int | None) -> Moments:
-    pieces, total = batches.Pieces(n_classes), None
-    for piece in pieces.of(stream):
+def _streamed(source: Iterable[tuple[Any, ...]], n_classes: int | None) -> Moments:
+    stream, total = batches.Stream(n_classes), None
+    for piece, start in stream.pieces(source):
         try:
             part = _of_sample(piece)
         except FitError:
-            require_finite(piece.table, "X", pieces.start)
+            require_finite(piece.table, "X", start)
             raise
         total = part if total is None else total + part
     assert total is not None
-    total = total._arranged(None, Classes.of(np.array(pieces.order)))
-    return dataclasses.replace(total, names=Names(pieces.columns, pieces.classes))
-
-
-def require_covariances(p: int, count: int) -> None:
-    """Refuse covariances that, with the copies made on the way, cannot fit in memory."""
-    remedy = "Reduce the columns first with pca, which forms no covariance of wide data."
-    require_memory(4 * count * p * p, f"The covariance of {p:,} columns", remedy)
+    total = total._arranged(None, Classes.of(np.array(stream.order)))
+    return dataclasses.replace(total, names=Names(stream.columns, stream.classes))
 
 
 def read_ungrouped(X: Data, weights: Data, name: str = "X") -> Sample | Moments:

@@ -10,11 +10,11 @@ from jax import lax
 
 from jmva.core import options
 from jmva.core.arrays import ratio, root, with_derivative_of
-from jmva.core.errors import FitError, require_memory
+from jmva.core.errors import FitError
 from jmva.core.rows import Point, Rows
 from jmva.core.staging import Closure, closure_of
 from jmva.core.status import Flags, Status, flag
-from jmva.numerics.moments import accumulate, ungrouped
+from jmva.numerics.moments import accumulate, require_covariances, ungrouped
 from jmva.numerics.whiten import whiten
 
 Metric = Callable[..., jax.Array]
@@ -174,8 +174,7 @@ def origin_for(rows: Rows, metric: Metric) -> Point:
 
 def sphering(rows: Rows) -> tuple[jax.Array, Flags]:
     """The matrix A that gives the rows XA' the covariance I, and why there may be none."""
-    p = rows.shape[1]
-    require_memory(4 * p * p, f"The covariance of {p:,} columns", "Use another metric.")
+    require_covariances(rows.shape[1], 1)
     sums = accumulate(ungrouped(rows), "pooled")
     A, _, constant, collinear = whiten(sums.scatter / (sums.counts[0] - 1), sums.grain)
     return A, flag(Status.SINGULAR, constant | collinear)

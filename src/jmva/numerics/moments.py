@@ -9,6 +9,7 @@ import jax.numpy as jnp
 from jax import lax
 
 from jmva.core.arrays import Array, pytree, ratio, spoil
+from jmva.core.errors import require_memory
 from jmva.core.rows import Block, Point, Rows
 from jmva.core.status import Flags, Status, flag
 
@@ -124,6 +125,12 @@ def accumulate(rows: Rows, form: Form) -> Sums:
         scatter=scatter,
         grains=lax.stop_gradient(grains),
     )
+
+
+def require_covariances(p: int, count: int) -> None:
+    """Refuse covariances that, with the copies made on the way, cannot fit in memory."""
+    remedy = "Reduce the columns first with pca, which forms no covariance of wide data."
+    require_memory(4 * count * p * p, f"The covariance of {p:,} columns", remedy)
 
 
 def class_means(origin: Point, offsets: Array, counts: Array) -> Array:
