@@ -81,15 +81,16 @@ def beside_incremental():
     slow, _ = timed(lambda: [peer.partial_fit(X, check_input=False) for X, _ in theirs])
     fast, slow = fast - ours.seconds, slow - theirs.seconds
     gap = abs(peer.explained_variance_ / fit.explained_variance - 1).max()
-    note = f"`IncrementalPCA` takes {slow:.1f} s, {slow / fast:.1f} times as long, and is {gap:.0e} off"
+    note = f"`IncrementalPCA`: {slow:.1f} s, {slow / fast:.1f} times as long, and {gap:.0%} off"
     return f"PCA, {80 * BATCH:,} × {P}", f"{fast:.1f} s", "", note
 
 
 def write(folder):
     X = np.lib.format.open_memmap(folder / "X.npy", "w+", float, (40 * BATCH, P))
-    for i, (batch, y) in enumerate(Batches(40)):
+    batches = Batches(40)
+    for i, (batch, _) in enumerate(batches):
         X[i * BATCH : (i + 1) * BATCH] = batch
-    np.save(folder / "y.npy", np.tile(y, 40))
+    np.save(folder / "y.npy", np.tile(batches.y, 40))
 
 
 def from_file(name, folder):

@@ -74,6 +74,8 @@ def test_ordinary_calls(kind, x64):
     assert_close(fit.coef, want.coef)
     assert (fit.predict(rows) == want.predict(X)).all()
     assert str(fit) == str(want)
+    losses = (jmva.log_loss(Y, f.predict_proba(data)) for f, data in ((fit, rows), (want, X)))
+    assert_close(*losses)
     assert_close(jmva.lda(rows, np.array(list("abc"))[Y], weights=W).coef, want.coef)
 
     with pytest.raises(jmva.FitError, match="weight of row 139999 is negative"):

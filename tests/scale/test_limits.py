@@ -81,6 +81,10 @@ def test_shard_on_one_device(iris):
         jax.grad(lambda s: jmva.lda(rows, labels, shrinkage=s).coef.sum())(0.5)
     with pytest.raises(TypeError, match="needs all the rows in one place"):
         jmva.bootstrap(jmva.pca, rows)
+    with pytest.raises(TypeError, match="needs all the rows in one place"):
+        jmva.distances(rows)
+    with pytest.raises(jmva.FitError, match="needs all the rows in one place"):
+        jmva.pipeline(jmva.standardize, jmva.pca)(rows)
 
 
 def test_a_mesh_must_be_one_and_needs_a_function_that_compiles():

@@ -58,7 +58,7 @@ class Layout:
     def run(self, function: Callable[..., T], rows: Any, *common: Any) -> T:
         """Return `function(rows, *common)` of each device's part of some arrays, joined likewise.
 
-        The function may close over arrays, but on JAX 0.10 it cannot then index them by others.
+        The function may close over arrays, but on JAX 0.10 it cannot gather from those.
         """
         specs = self.spec, *[PartitionSpec()] * len(common)
         # Checked, a gradient inside the function would be summed over the devices twice.

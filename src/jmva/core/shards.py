@@ -9,6 +9,11 @@ import numpy as np
 
 from jmva.core.arrays import Array
 
+IN_ONE_PLACE = (
+    "This needs all the rows in one place, but shard() has spread them over the devices. "
+    "Pass the rows themselves."
+)
+
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Shards:
@@ -47,13 +52,13 @@ class Shards:
         return np.concatenate([part.data for part in parts])[: self.mine.stop - self.mine.start]
 
     def __array__(self, *_: Any, **__: Any) -> Any:
-        raise TypeError(
-            "This needs all the rows in one place, but shard() has spread them over the devices. "
-            "Pass the rows themselves."
-        )
+        raise TypeError(IN_ONE_PLACE)
 
     def __getitem__(self, _: Any) -> Any:
-        return self.__array__()
+        raise TypeError(IN_ONE_PLACE)
+
+    def __getattr__(self, name: str) -> Any:
+        raise AttributeError(f"Shards have no {name!r}. {IN_ONE_PLACE}")
 
     def __repr__(self) -> str:
         devices = self.array.sharding.num_devices

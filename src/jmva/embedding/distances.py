@@ -53,7 +53,7 @@ def distances(X: Data, Y: Data = None, *, metric: str | Metric = "euclidean") ->
         >>> jmva.distances([[0, 0], [3, 4]]).tolist()
         [[0.0, 5.0], [5.0, 0.0]]
     """
-    metric, table = read_metric(metric), read_sample(X).table
+    metric, table = read_metric(metric), read_sample(read_table(X)).table
     n, p = table.values.shape
     if Y is None:
         m, stack = n, table

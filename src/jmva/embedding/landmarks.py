@@ -129,7 +129,7 @@ def landmark_mds(
     weights: Data = None,
     key: Any = 0,
 ) -> LandmarkMDS:
-    """Approximate `metric_mds` or `classical_mds` of `distances(X)`, in time and memory linear in n.
+    """Approximate `metric_mds` or `classical_mds` of `distances(X)`, in time linear in n.
 
     A sample of landmarks is scaled exactly, and each row is then placed by its distances to them.
     Remote rows, which weigh most in the stress, are drawn more often and count for less. With no
