@@ -66,6 +66,11 @@ def test_any_iterable_of_batches(source):
     assert got.columns == (None if source == "loader" else want.columns)
 
 
+def test_other_fits_say_what_to_do_with_batches():
+    with pytest.raises(jmva.FitError, match=r"X is an iterator. Pass its moments\(batches\)"):
+        jmva.pca(iter([FRAME]))
+
+
 def test_nested_lists_are_still_rows():
     assert jmva.moments([np.zeros(4), np.ones(4)]).count == 2
     assert jmva.moments([np.zeros((2, 4)), np.ones((3, 4))]).count == 5

@@ -223,6 +223,8 @@ def _in_chunks(start: Callable[[Table], Any], table: Table) -> tuple[Any, bool]:
 def _rows(sample: Sample, precision: Precision, pad: bool) -> Rows:
     n, p = sample.shape
     values: Any
+    weights: Any
+    labels: Any
     values, (shift, resolution) = precision.split(sample.table)
     weights, labels = sample.weights, None if sample.labels is None else sample.labels.indices
     unweighted = weights is None

@@ -88,8 +88,8 @@ class Borrowed:
     def of(cls, matrix: NDArray[Any]) -> Self:
         matrix = _readable(matrix)
         item, (n, p) = matrix.itemsize, matrix.shape
-        steps = (p, 1) if matrix.flags.c_contiguous else tuple(s // item for s in matrix.strides)
-        flat = as_strided(matrix, ((n - 1) * steps[0] + (p - 1) * steps[1] + 1,), (item,))
+        down, across = (p, 1) if matrix.flags.c_contiguous else (s // item for s in matrix.strides)
+        flat = as_strided(matrix, ((n - 1) * down + (p - 1) * across + 1,), (item,))
         start = flat.ctypes.data
         skip, end = start % _LINE // item, start + flat.nbytes - 1
         # The margins are never used, and lie on pages that hold part of the matrix, so they can
@@ -103,7 +103,7 @@ class Borrowed:
             window=as_strided(aligned, (skip + flat.size + after,), (item,), writeable=False),
             skip=np.asarray(skip),
             shape=matrix.shape,
-            steps=steps,
+            steps=(down, across),
         )
 
     def slice(self, start: Any, size: int) -> jax.Array:

@@ -27,7 +27,8 @@ def as_message(classes: Classes) -> Any:
     kinds = str | int | float
     if jax.process_count() > 1 and not all(isinstance(x, kinds) for x in classes.labels):
         raise FitError("Labels that several processes share must be text or numbers. Convert y.")
-    return classes.labels, classes.dtype.str, classes.order
+    dtype = classes.dtype  # the name of NumPy's variable-width text is not one that it reads
+    return classes.labels, dtype.kind if dtype.kind == "T" else dtype.str, classes.order
 
 
 def all_classes(messages: list[Any]) -> Classes:

@@ -1,7 +1,7 @@
 """A fit's data, labels and weights, read and matched to each other."""
 
 import dataclasses
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator
 from typing import Any
 
 import jax
@@ -46,6 +46,11 @@ def read_sample(
     """Read rows, with labels if there are any. Messages call them `name`."""
     if isinstance(X, Result):
         raise FitError(f"This fit needs the rows themselves, not {X!r}. Pass the data as X.")
+    if isinstance(X, Iterator):
+        raise FitError(
+            f"{name} is an iterator. Pass its moments(batches) to a method that takes those, or "
+            "else store the rows in a file and pass np.load(path, mmap_mode='r')."
+        )
     sample = read_part(X, y, weights, n_classes, name)
     if sample.shape[0] == 0:
         raise FitError(f"{name} has no rows. Check the filter or file that it came from.")

@@ -179,7 +179,7 @@ def landmark_mds(
 class _Draw(NamedTuple):
     """Rows drawn without replacement, and the weight that each stands for, with any 0 last."""
 
-    index: jax.Array
+    rows: jax.Array
     weights: jax.Array
 
     @classmethod
@@ -197,7 +197,7 @@ class _Draw(NamedTuple):
 
     @property
     def pair_weights(self) -> jax.Array:
-        return jnp.outer(self.shares, self.shares) * ~jnp.eye(len(self.index), dtype=bool)
+        return jnp.outer(self.shares, self.shares) * ~jnp.eye(len(self.rows), dtype=bool)
 
 
 def _landmark_mds(
@@ -210,7 +210,7 @@ def _landmark_mds(
 
     def drawn(priorities: jax.Array, m: int, turn: int) -> tuple[_Draw, jax.Array]:
         draw = _Draw.of(w, priorities, m, jax.random.fold_in(key, turn))
-        return draw, rows.take(draw.index).X
+        return draw, rows.take(draw.rows).X
 
     def among(draw: _Draw, Z: jax.Array) -> jax.Array:
         D = _measure(Z, Z, metric, whitener)
@@ -244,7 +244,7 @@ def _landmark_mds(
     others, Z = drawn(priorities, m, 2)
     targets = among(others, Z)
     unit = lax.stop_gradient(targets.max())
-    raw, total, _ = row_sums(points[others.index].T, targets, others.pair_weights, unit).sum(axis=0)
+    raw, total, _ = row_sums(points[others.rows].T, targets, others.pair_weights, unit).sum(axis=0)
     count, unreadable = jnp.sum(w > 0), ~jnp.isfinite(rows.sum(lambda b: jnp.sum(b.X**2, axis=0)))
     flags |= flag(Status.NOT_FINITE, unreadable)
     flags |= flag(Status.TOO_FEW_ROWS, count <= k, count=count, needed=k + 1)

@@ -120,7 +120,7 @@ def place_many(points: Any, weights: Any, D: jax.Array) -> jax.Array:
         here, length, count = state
         there = evaluate(here.x - length * here.grad)
         moved, turned = there.x - here.x, there.grad - here.grad
-        curvature = ratio(*(jnp.sum(moved * v, axis=0, keepdims=True) for v in (turned, moved)))
+        curvature = ratio(jnp.sum(moved * turned, axis=0), jnp.sum(moved**2, axis=0))[None, :]
         down = (there.value <= here.value + 1e3 * eps * size) | (length == 1)
         longer = jnp.where(curvature > 0, 1 / jnp.clip(curvature, 1e-3, 1), 4 * length)
         best = jax.tree.map(lambda a, b: jnp.where(down, a, b), there, here)

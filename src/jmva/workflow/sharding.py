@@ -55,6 +55,7 @@ def shard(X: Data, y: Data = None, *, weights: Data = None) -> Any:
             shape = each * len(devices), *array.shape[1:]
             return jax.make_array_from_callback(shape, sharding, part)
 
+    order: Any
     columns, order = sample.table.columns, ...
     if columns and (first := reports[0]["columns"]) != (own := reports[me]["columns"]):
         order = list(map(own.index, first))
