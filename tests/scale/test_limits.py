@@ -48,6 +48,12 @@ def test_all_the_pairs_of_a_million_objects_are_refused(name, compilations):
     assert not compilations
 
 
+def test_results_that_cannot_fit_are_refused(iris):
+    rows = np.broadcast_to(iris[0][0], (MILLION**2, 4))
+    with pytest.raises(jmva.FitError, match=r"results for 1,000,000,000,000 rows .* 32,000 GB"):
+        jmva.pca(iris[0]).transform(rows)
+
+
 X, LABELS = blobs(300, 4, 2)
 SOLVERS = {
     "ordinal_mds": lambda X: jmva.ordinal_mds(jmva.distances(X)),
