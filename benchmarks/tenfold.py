@@ -5,10 +5,10 @@ python benchmarks/tenfold.py [PATTERN]
 Times are of warm calls. Memory is the rise in resident size during one, its result included.
 """
 
-import multiprocessing
+import gc
 import re
 import sys
-from functools import partial
+from functools import lru_cache, partial
 
 import numpy as np
 from data import classes, low_rank
@@ -16,19 +16,21 @@ from run import extra_memory, timed
 
 import jmva
 
+TALL = 200_000, 100, 10
 
-def tiled(arrays, times):
+
+@lru_cache(2)
+def drawn(n, p, K, times):
     """Repeated rows are quick to make, and need as many steps of a solver."""
-    return [np.concatenate([array] * times) for array in arrays]
+    return [np.concatenate([array] * times) for array in classes(n, p, K)]
 
 
 def fitting(fit, n, p, K, labelled=True):
-    return lambda t: partial(fit, *tiled(classes(n, p, K)[: 1 + labelled], t))
+    return lambda t: partial(fit, *drawn(n, p, K, t)[: 1 + labelled])
 
 
 def predicting(t):
-    X, y = classes(200_000, 100, 10)
-    return partial(jmva.qda(X, y).predict_proba, *tiled([X], t))
+    return partial(jmva.qda(*drawn(*TALL, 1)).predict_proba, drawn(*TALL, t)[0])
 
 
 def nearest(t):
@@ -51,22 +53,22 @@ def rejects(key):
 
 
 def few_components(t):
-    return partial(jmva.pca, *tiled([low_rank(20_000, 2000)], t), n_components=10)
+    return partial(jmva.pca, np.tile(low_rank(20_000, 2000), (t, 1)), n_components=10)
 
 
 # name: a function from the multiple of the size to the call
 CASES = {
-    "PCA, 200,000 × 100": fitting(jmva.pca, 200_000, 100, 10, labelled=False),
     "PCA, 10 of 20,000 × 2,000": few_components,
-    "LDA, 200,000 × 100, 10 classes": fitting(jmva.lda, 200_000, 100, 10),
-    "QDA, the same": fitting(jmva.qda, 200_000, 100, 10),
+    "PCA, 200,000 × 100": fitting(jmva.pca, *TALL, labelled=False),
+    "LDA, 200,000 × 100, 10 classes": fitting(jmva.lda, *TALL),
+    "MANOVA, the same": fitting(jmva.manova, *TALL),
+    "QDA, the same": fitting(jmva.qda, *TALL),
     "QDA predict_proba, the same": predicting,
-    "logistic, 200,000 × 100": fitting(jmva.logistic, 200_000, 100, 2),
+    "logistic, the same in 2 classes": fitting(lambda X, y: jmva.logistic(X, y < 5), *TALL),
     "multinomial, 50,000 × 100, 10 classes": fitting(jmva.logistic, 50_000, 100, 10),
     "5-NN, 50,000 × 32, 10,000 queries": nearest,
     "MLP, 20,000 × 30, 20 epochs": fitting(partial(jmva.mlp, epochs=20), 20_000, 30, 2),
     "5 × 5 folds of logistic, 569 × 30": fitting(validating, 569, 30, 2),
-    "MANOVA, 200,000 × 50, 10 classes": fitting(jmva.manova, 200_000, 50, 10),
     "Mardia, 100,000 × 30": fitting(jmva.mardia, 100_000, 30, 1, labelled=False),
     "classical MDS, pairs of 1,797": scaling(jmva.classical_mds, 1797),
     "metric MDS, pairs of 1,797": scaling(jmva.metric_mds, 1797),
@@ -79,9 +81,13 @@ CASES = {
 
 
 def measure(name, multiple):
-    call = CASES[name](multiple)
+    call, seconds = CASES[name](multiple), []
     timed(call)
-    return min(timed(call)[0] for _ in range(3 if multiple == 1 else 1)), extra_memory(call) / 1e6
+    gc.collect()  # JAX lets go of that call's buffers only now
+    memory = extra_memory(lambda: seconds.append(timed(call)[0]))
+    while sum(seconds) < 0.5:
+        seconds.append(timed(call)[0])
+    return min(seconds), memory / 1e6
 
 
 def row(name):
@@ -92,7 +98,6 @@ def row(name):
 
 if __name__ == "__main__":
     print("| case | s | s, tenfold | growth | extra MB | extra MB, tenfold |\n|---|" + "--:|" * 5)
-    names = [name for name in CASES if re.search("".join(sys.argv[1:2]), name)]
-    with multiprocessing.get_context("spawn").Pool(1, maxtasksperchild=1) as pool:
-        for line in pool.imap(row, names):
-            print(line, flush=True)
+    for name in CASES:
+        if re.search("".join(sys.argv[1:2]), name):
+            print(row(name), flush=True)

@@ -5,6 +5,7 @@ from functools import partial
 import jax
 import numpy as np
 import pytest
+from scipy.spatial import KDTree
 from support import assert_close, blobs
 
 import jmva
@@ -74,6 +75,16 @@ def test_no_solver_calls_the_host_from_a_gpu(name):
     assert "callback" not in traced.lower(lowering_platforms=("cuda",)).as_text()
     if name in ("ordinal_mds", "progress"):
         assert "callback" in traced.lower(lowering_platforms=("cpu",)).as_text()
+
+
+@pytest.mark.devices
+def test_neighbours_among_several_tiles_of_points():
+    X, y = blobs(140_011, 3, 2)
+    w, queries = np.arange(len(X)) % 7 > 0, np.r_[X[:20], X[-20:], X[46_660:46_680]] + 1e-3
+    distances, index = jmva.knn(X, y, weights=w).neighbors(queries)
+    want, place = KDTree(X[w]).query(queries, 5)
+    assert_close(distances, want)
+    assert (index == np.flatnonzero(w)[place]).all()
 
 
 def test_shard_on_one_device(iris):

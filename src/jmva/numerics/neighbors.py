@@ -22,6 +22,8 @@ from jmva.numerics.distances import (
     sqeuclidean,
 )
 
+_TILE = 65_536  # points screened at once; with more, too few queries would share each pass
+
 
 def nearest(
     points: Any, weights: Array, queries: jax.Array, metric: Metric, count: int, enough: Any
@@ -63,7 +65,8 @@ def nearest(
         proven = jnp.sum(weights[index] * (exact < floors[:, -1:]), axis=1) >= enough
         return jnp.where(exact < jnp.inf, index, len(points)), proven
 
-    index, proven = in_batches(prove, queries, PAIRS // max(len(points), 4 * count * len(columns)))
+    held = max(len(points) // _tiles(len(points), count), 4 * count * len(columns))
+    index, proven = in_batches(prove, queries, PAIRS // held)
 
     def mend(state: tuple[jax.Array, jax.Array]) -> tuple[jax.Array, jax.Array]:
         index, proven = state
@@ -107,13 +110,26 @@ def _screener(points: Array, weights: Array, count: int) -> Callable[[jax.Array]
 
     table = jnp.vstack([-2 * X.T, jnp.where(used, shrink * jnp.sum(X**2, axis=1), far)[None]])
     filler = jnp.zeros((len(table), 1, 1), jnp.float32).at[-1].set(far)
-    table = _grouped(table.astype(jnp.float32), count, filler)
-    flat = table.reshape(len(table), -1)
+    tiles = _tiles(len(points), count)
+    table = jnp.hstack([table.astype(jnp.float32), filler[:, 0].repeat(-len(points) % tiles, 1)])
+    length = table.shape[1] // tiles
+    table = _grouped(table.reshape(-1, tiles, length).swapaxes(0, 1), count, filler[None])
+
+    def least(Q: jax.Array) -> tuple[jax.Array, jax.Array]:
+        def among(tile: jax.Array) -> tuple[jax.Array, jax.Array]:
+            scores = Q @ tile.reshape(len(tile), -1)
+            return _smallest(scores.reshape(len(Q), *tile.shape[1:]), count, _by_top_k)
+
+        if tiles == 1:
+            return among(table[0])
+        scores, index = lax.map(among, table)
+        index += length * jnp.arange(tiles, dtype=index.dtype)[:, None, None]
+        scores, place = _by_top_k(scores.swapaxes(0, 1).reshape(len(Q), -1), count)
+        return scores, jnp.take_along_axis(index.swapaxes(0, 1).reshape(len(Q), -1), place, axis=1)
 
     def screen(queries: jax.Array) -> tuple[jax.Array, jax.Array]:
         Q = (queries - centre) / unit
-        scores = jnp.pad(Q.astype(jnp.float32), ((0, 0), (0, 1)), constant_values=1) @ flat
-        scores, index = _smallest(scores.reshape(len(Q), *table.shape[1:]), count, _by_top_k)
+        scores, index = least(jnp.pad(Q.astype(jnp.float32), ((0, 0), (0, 1)), constant_values=1))
         # The last term covers squares that underflow in float32.
         floors = (scores + shrink * jnp.sum(Q**2, axis=1, keepdims=True) - 1e-30) * unit**2
         overflow = abs(Q).max(axis=1, keepdims=True) > 1e15
@@ -121,6 +137,10 @@ def _screener(points: Array, weights: Array, count: int) -> Callable[[jax.Array]
         return floors, jnp.minimum(index, len(points) - 1)
 
     return screen
+
+
+def _tiles(n: int, count: int) -> int:
+    return -(-n // max(_TILE, 256 * count))
 
 
 def _grouped(values: jax.Array, count: int, filler: Any) -> jax.Array:
