@@ -5,7 +5,9 @@
 Each case runs in a process of its own, so that its first call includes all its compilation.
 """
 
+import importlib
 import multiprocessing
+import os
 import re
 import statistics
 import sys
@@ -14,15 +16,18 @@ import time
 import warnings
 from importlib.metadata import version
 
-import cases
-import inference
 import jax
 import psutil
-import research
-import scaling
 from sklearn.exceptions import ConvergenceWarning
 
-CASES = cases.CASES | scaling.CASES | inference.CASES | research.CASES
+# On a GPU, the first process to start would otherwise take most of the memory.
+os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+CASES, ABSENT = {}, []
+for group in ("cases", "scaling", "inference", "research"):
+    try:
+        CASES |= importlib.import_module(group).CASES
+    except ModuleNotFoundError as error:
+        ABSENT.append(f"{group}.py is left out, since {error.name} is not installed.")
 ROUNDS = 9  # fewer, down to two, once a case has taken five seconds
 HEADINGS = "case|jmva, ms|peer, ms|ratio|floor|quality: jmva, peer|first call, s|extra MB|input MB"
 
@@ -60,7 +65,10 @@ def row(name):
     floor, set_up = CASES[name]
     race = set_up()
     first, result = timed(race.ours)
-    qualities = ", ".join(f"{race.quality(r):.6g}" for r in (result, race.peer()))
+    try:
+        qualities = ", ".join(f"{race.quality(r):.6g}" for r in (result, race.peer()))
+    except ModuleNotFoundError as error:
+        return [name, *[""] * 4, f"{error.name} is not installed", *[""] * 3]
     turns = []
     while len(turns) < 2 or (len(turns) < ROUNDS and sum(map(sum, turns)) < 5):
         turns.append((turn(race.ours), turn(race.peer)))
@@ -79,7 +87,8 @@ def row(name):
 
 def main(pattern=""):
     packages = ", ".join(f"{name} {version(name)}" for name in ("jax", "numpy", "scikit-learn"))
-    print(f"{packages}; {jax.devices()[0].device_kind}, {psutil.cpu_count()} cores\n")
+    print(f"{packages}; {jax.devices()[0].device_kind}, {psutil.cpu_count()} cores")
+    print(*ABSENT, "", sep="\n")
     print(f"| {HEADINGS.replace('|', ' | ')} |\n|---|--:|--:|--:|--:|---|--:|--:|--:|")
     with multiprocessing.get_context("spawn").Pool(1, maxtasksperchild=1) as pool:
         for cells in pool.imap(row, [name for name in CASES if re.search(pattern, name)]):

@@ -143,7 +143,8 @@ def test_every_fit_has_a_row():
     # These take a function rather than rows; tests/workflow and test_gradients.py transform them.
     assessed |= {"minimize", "maximize", "bootstrap", "simulate", "influence", "standard_error"}
     assessed |= {"permutation_test", "tune"}
-    untraceable = {"grid_search"}  # it picks options in Python
+    assessed |= {"landmark_mds"}  # it samples the rows; tests/embedding transforms it
+    untraceable = {"grid_search", "shard"}  # one picks options in Python, and one moves host data
     functions = {name for name in jmva.__all__ if name.islower()} - {"datasets", "objectives"}
     assert functions - assessed - untraceable <= set(METHODS)
 

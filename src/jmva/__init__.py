@@ -16,6 +16,7 @@ from jmva.classification.rules import LinearRule, MLRule, linear_rule, ml_rule
 from jmva.classification.wald import Wald
 from jmva.core.errors import FitError, FitWarning
 from jmva.core.labels import Labels
+from jmva.core.shards import Shards
 from jmva.core.status import Status
 from jmva.descriptive.ellipsoid import Ellipsoid
 from jmva.descriptive.moments import Moments, moments
@@ -25,6 +26,7 @@ from jmva.descriptive.spectral import Spectral, spectral
 from jmva.descriptive.standardize import Standardize, standardize
 from jmva.embedding.classical import ClassicalMDS, classical_mds
 from jmva.embedding.distances import distances
+from jmva.embedding.landmarks import LandmarkMDS, landmark_mds
 from jmva.embedding.procrustes import Procrustes, procrustes
 from jmva.embedding.scaling import MDS, metric_mds, ordinal_mds, sammon
 from jmva.embedding.stress import stress
@@ -45,6 +47,7 @@ from jmva.workflow.permutation import PermutationTest, permutation_test
 from jmva.workflow.pipeline import PipelineFit, pipeline
 from jmva.workflow.roc import ROC, roc
 from jmva.workflow.search import GridSearch, grid_search
+from jmva.workflow.sharding import shard
 from jmva.workflow.simulation import Simulation, simulate
 from jmva.workflow.tuning import Tuning, tune
 from jmva.workflow.validation import CrossValidation, cross_validate
@@ -73,6 +76,7 @@ __all__ = [
     "Hotelling",
     "HypothesisTest",
     "Labels",
+    "LandmarkMDS",
     "LikelihoodRatio",
     "LinearRule",
     "Logistic",
@@ -87,6 +91,7 @@ __all__ = [
     "PermutationTest",
     "PipelineFit",
     "Procrustes",
+    "Shards",
     "Simulation",
     "SpanningTree",
     "Spectral",
@@ -107,6 +112,7 @@ __all__ = [
     "hotelling",
     "influence",
     "knn",
+    "landmark_mds",
     "lda",
     "likelihood_ratio_test",
     "linear_rule",
@@ -132,6 +138,7 @@ __all__ = [
     "qda",
     "roc",
     "sammon",
+    "shard",
     "simulate",
     "spectral",
     "split",

@@ -177,7 +177,8 @@ def knn(
     sample = read_classified(X, y, weights=weights, n_classes=n_classes)
     k = needed = options.integer("n_neighbors", n_neighbors)
     if sample.weights is not None and not is_traced(sample.weights):
-        lightest = np.sort(sample.weights[sample.weights > 0])
+        counts = np.asarray(sample.weights)
+        lightest = np.sort(counts[counts > 0])
         needed = max(k, 1 + int(np.searchsorted(np.cumsum(lightest), k)))
     metric = read_metric(metric)
     fit = boundary.fit(

@@ -12,6 +12,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from jmva.core.arrays import Array, namespace, pytree
+from jmva.core.devices import on_every_device
 from jmva.core.errors import FitError, warn
 from jmva.core.names import Names
 
@@ -220,7 +221,7 @@ class Flags:
         if not self.checks:
             return functools.reduce(operator.or_, self.inherited)
         checks = sorted(self.checks, key=lambda check: check[0])
-        raised = jnp.concatenate([where.ravel() for _, where, _, _ in checks])
+        raised = on_every_device(jnp.concatenate([where.ravel() for _, where, _, _ in checks]))
         bits = jnp.concatenate(
             [jnp.full(where.size, int(bit), jnp.int32) for bit, where, *_ in checks]
         )

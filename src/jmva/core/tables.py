@@ -17,12 +17,13 @@ from narwhals.stable.v2.dependencies import (
 )
 from numpy.typing import NDArray
 
-from jmva.core.arrays import Array, Data, is_traced
+from jmva.core.arrays import Array, Data, is_traced, namespace
 from jmva.core.errors import FitError, listing
 from jmva.core.names import Names
 from jmva.core.rows import Point
 
 _NOT_NUMBERS = "Drop it, or encode it as numbers (categories as indicator columns)."
+_STRIP = 1 << 22  # numbers that are searched at once
 
 
 class Rounding(NamedTuple):
@@ -44,17 +45,28 @@ class Table:
     columns: tuple[Hashable, ...] | None = None
     rounding: Rounding | None = None
 
-    def require_finite(self, name: str = "X") -> None:
-        """Name the first missing or infinite entry, once a kernel has found that there is one."""
-        values = np.asarray(self.values)
-        if not np.isfinite(values).all():
-            rows, columns = np.nonzero(~np.isfinite(values))
-            kind = "a missing (NaN)" if np.isnan(values[rows[0], columns[0]]) else "an infinite"
-            others = f", and {len(rows) - 1} more that are not finite" if len(rows) > 1 else ""
+    def require_finite(self, name: str = "X", start: int = 0) -> None:
+        """Name the first missing or infinite entry, counting the rows from `start`."""
+        X, xp = self.values, namespace(self.values)
+        size = max(1, _STRIP // X.shape[1] if xp is np else len(X))  # a file may exceed memory
+        with jax.core.eval_context():
+            counts = [int((~xp.isfinite(X[i : i + size])).sum()) for i in range(0, len(X), size)]
+        if total := sum(counts):
+            first = size * int(np.flatnonzero(counts)[0])
+            values = np.asarray(X[first : first + size])
+            row, column = np.argwhere(~np.isfinite(values))[0].tolist()
+            kind = "a missing (NaN)" if np.isnan(values[row, column]) else "an infinite"
+            others = f", and {total - 1} more that are not finite" if total > 1 else ""
             raise FitError(
-                f"{name} has {kind} value in row {rows[0]}, column "
-                f"{Names(self.columns).column(columns[0])}{others}. Drop or impute those rows."
+                f"{name} has {kind} value in row {start + first + row}, column "
+                f"{Names(self.columns).column(column)}{others}. Drop or impute those rows."
             )
+
+
+def as_frame(X: Data) -> Data:
+    """An Arrow record batch as a table, and anything else as it is."""
+    batch = hasattr(X, "__arrow_c_array__") and hasattr(X, "schema")
+    return nw.from_arrow(X, backend="pyarrow").to_native() if batch else X
 
 
 def read_table(X: Data, name: str = "X", columns: tuple[Hashable, ...] | None = None) -> Table:
@@ -67,7 +79,7 @@ def read_table(X: Data, name: str = "X", columns: tuple[Hashable, ...] | None = 
     """
     if isinstance(X, Table):
         return X
-    if not isinstance(X, np.ndarray | jax.Array | list) and is_into_dataframe(X):
+    if not isinstance(X, np.ndarray | jax.Array | list) and is_into_dataframe(X := as_frame(X)):
         table = _read_frame(X, name, columns)
     else:
         values = read_numbers(X, name)

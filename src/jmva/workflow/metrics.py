@@ -221,7 +221,7 @@ def log_loss(y: Data, probabilities: Data, *, classes: Data = None, weights: Dat
             f"Row {np.argmin(valid)} of probabilities is {P[np.argmin(valid)].tolist()}, but they "
             "must be 0 or more and sum to 1. Pass the result of predict_proba."
         )
-    losses = -logarithm(xp.asarray(P)[xp.arange(n), truth.indices])
+    losses = -logarithm(xp.take_along_axis(xp.asarray(P), truth.indices[:, None], axis=1)[:, 0])
     mean = losses.mean() if w is None else weighted(losses, w).sum() / w.sum()
     negative = w is not None and ~(w >= 0).all()
     return spoil(xp.asarray(mean), ~valid.all() | (truth.indices < 0).any() | negative)[()]

@@ -10,6 +10,7 @@ from jmva.core.arrays import Array, Data, pytree
 from jmva.core.errors import FitError
 from jmva.core.labels import read_labels
 from jmva.core.result import Result
+from jmva.core.shards import IN_ONE_PLACE, Shards
 from jmva.core.tables import Table
 from jmva.workflow import steps as calling
 from jmva.workflow.steps import FitFunction
@@ -87,6 +88,8 @@ class Pipeline:
         **options: Any,
     ) -> PipelineFit:
         """Fit the steps. Each option goes to the step that accepts it, as in `grid_search`."""
+        if isinstance(X, Shards) and len(self.steps) > 1:
+            raise FitError(f"A pipeline hands rows from step to step. {IN_ONE_PLACE}")
         y = y if n_classes is None else read_labels(y, n_classes)
         fitted: list[Any] = []
         for step in calling.with_options(self.steps, options):

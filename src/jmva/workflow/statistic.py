@@ -9,6 +9,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
+from jax.tree_util import Partial
 
 from jmva.core.arrays import Array, Data, is_traced
 from jmva.core.errors import FitError, listing
@@ -36,6 +37,7 @@ class Statistic:
     Attributes:
         returned: That value as the function gave it, and `estimate`, as arrays.
         fits: Those that it made on the way.
+        mesh: The devices that share the replicates, or None.
         compiles: False once its trace has turned out to mean something else.
     """
 
@@ -45,15 +47,16 @@ class Statistic:
     returned: Any
     estimate: Any
     fits: list[Result]
+    mesh: Any
     compiles: bool = True
 
     @classmethod
-    def of(cls, function: Any, X: Data, y: Data) -> "Statistic":
+    def of(cls, function: Any, X: Data, y: Data, mesh: Any = None) -> "Statistic":
         def evaluate(data: Observations, precision: Precision) -> "Statistic":
             with precision.scope(), watching() as fits:
                 returned = function(*map(observations.own_copy, data))
                 estimate = precision.deliver(as_arrays(returned, "statistic"))
-            return cls(function, data, precision, returned, estimate, fits)
+            return cls(function, data, precision, returned, estimate, fits, mesh)
 
         def attempt(data: Observations) -> "Statistic":
             try:
@@ -82,7 +85,7 @@ class Statistic:
         if replicates is None:
             if is_traced(plan):
                 raise FitError("This statistic cannot be compiled, so its key cannot be traced.")
-            replicates = one_at_a_time(alone, count, unit)
+            replicates = one_at_a_time(alone, count, unit, self.mesh)
         if not self._is_shaped_like(replicates.values):
             raise FitError(
                 f"statistic has another shape in a {unit} than on all the rows. Return figures "
@@ -131,11 +134,8 @@ class Statistic:
             with precision.scope():
                 data = jax.device_put(precision.cast(data))
             numbers = sum(leaf.size for leaf in jax.tree.leaves(data))
-
-            def program(jobs: np.ndarray, staged: Staged = staged, data: Any = data) -> Replicates:
-                return _resampled(staged, draw, data, plan, jobs - 1)
-
-            both = run_jobs(program, 1 + count, precision, numbers, unit, batch_size)
+            program = Partial(_resampled, staged, Partial(draw), data, plan)
+            both = run_jobs(program, 1 + count, precision, numbers, unit, batch_size, self.mesh)
             if len(like[0]) < len(self) or self._starts_with_estimate(both.values):
                 return jax.tree.map(lambda part: part[1:], both)
         self.compiles = False
@@ -178,6 +178,6 @@ def _drawn(draw: Draw, plan: Any, i: jax.Array) -> tuple[Any, Any]:
     return draw(plan, i)
 
 
-@jax.jit(static_argnums=1)
+@jax.jit
 def _resampled(staged: Staged, draw: Draw, data: Any, plan: Any, jobs: jax.Array) -> Replicates:
-    return lax.map(lambda i: staged(*_gather(draw, data, plan, i)), jobs)
+    return lax.map(lambda i: staged(*_gather(draw, data, plan, i)), jobs - 1)
