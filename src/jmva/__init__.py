@@ -16,6 +16,7 @@ from jmva.classification.rules import LinearRule, MLRule, linear_rule, ml_rule
 from jmva.classification.wald import Wald
 from jmva.core.errors import FitError, FitWarning
 from jmva.core.labels import Labels
+from jmva.core.shards import Shards
 from jmva.core.status import Status
 from jmva.descriptive.ellipsoid import Ellipsoid
 from jmva.descriptive.moments import Moments, moments
@@ -26,6 +27,7 @@ from jmva.descriptive.standardize import Standardize, standardize
 from jmva.embedding.classical import ClassicalMDS, classical_mds
 from jmva.embedding.distances import distances
 from jmva.embedding.gtm import GTM, gtm
+from jmva.embedding.landmarks import LandmarkMDS, landmark_mds
 from jmva.embedding.procrustes import Procrustes, procrustes
 from jmva.embedding.scaling import MDS, metric_mds, ordinal_mds, sammon
 from jmva.embedding.som import SOM, som
@@ -52,6 +54,7 @@ from jmva.workflow.permutation import PermutationTest, permutation_test
 from jmva.workflow.pipeline import PipelineFit, pipeline
 from jmva.workflow.roc import ROC, roc
 from jmva.workflow.search import GridSearch, grid_search
+from jmva.workflow.sharding import shard
 from jmva.workflow.simulation import Simulation, simulate
 from jmva.workflow.tuning import Tuning, tune
 from jmva.workflow.validation import CrossValidation, cross_validate
@@ -85,6 +88,7 @@ __all__ = [
     "Hotelling",
     "HypothesisTest",
     "Labels",
+    "LandmarkMDS",
     "LikelihoodRatio",
     "LinearRule",
     "Logistic",
@@ -101,6 +105,7 @@ __all__ = [
     "Procrustes",
     "ProjectionPursuit",
     "QuadraticPCA",
+    "Shards",
     "Simulation",
     "SpanningTree",
     "Spectral",
@@ -125,6 +130,7 @@ __all__ = [
     "ica",
     "influence",
     "knn",
+    "landmark_mds",
     "lda",
     "likelihood_ratio_test",
     "linear_rule",
@@ -152,6 +158,7 @@ __all__ = [
     "quadratic_pca",
     "roc",
     "sammon",
+    "shard",
     "simulate",
     "som",
     "spectral",
