@@ -26,7 +26,7 @@ from jmva.core.result import Model, Result, anonymous
 from jmva.core.rows import Rows
 from jmva.core.sample import Sample, are_shares, read_rows, require_finite
 from jmva.core.shards import Shards
-from jmva.core.staging import Closure
+from jmva.core.staging import Closure, stage
 from jmva.core.status import Flags, Report, Status, flag
 from jmva.core.tables import Table
 from jmva.core.watch import observe
@@ -306,7 +306,7 @@ def _compiled(role: Kernel, kernel: Kernel) -> Kernel:
         packed, static = isinstance(inputs, Packed), {k: x for k, x in fixed if k != _CLOSURE}
         inputs = unpack(inputs) if packed else inputs
 
-        def run(inputs: Any) -> Any:
+        def call(inputs: Any) -> Any:
             data, arrays = inputs
             data = jax.tree.map(_completed, data, is_leaf=lambda part: isinstance(part, Rows))
             # Unasked, a GPU rounds float32 products to three digits. Host data is in float64,
@@ -314,6 +314,8 @@ def _compiled(role: Kernel, kernel: Kernel) -> Kernel:
             with jax.default_matmul_precision("default" if packed else "highest"):
                 return role(kernel, data, **{name: x[0] for name, x in arrays.items()}, **static)
 
+        # Staging keeps JAX's cached float32 copies of arrays from a caller's functions.
+        run: Any = stage(call, inputs) if packed and dict(fixed).get(_CLOSURE) else call
         # A result for each row stays beside its row, and anything else goes to every device.
         if role is _applying and (layout := inputs[0][1].layout):
             return placed(run, inputs, (layout.spec, PartitionSpec()))

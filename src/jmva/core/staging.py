@@ -1,6 +1,7 @@
 """Tracing a caller's function into a value that `jit` can take as an argument."""
 
 import dataclasses
+import functools
 import gc
 import weakref
 from collections.abc import Callable, Hashable, Sequence
@@ -171,7 +172,7 @@ def _is_rounded_copy(constant: Any) -> bool:
     return any(
         type(array) is np.ndarray
         and (array.dtype, array.shape) == (np.float64, constant.shape)
-        and jax.numpy.asarray(array).dtype == np.float32
-        and np.array_equal(jax.numpy.asarray(array), constant, equal_nan=True)
+        and np.array_equal(array.astype(np.float32), constant, equal_nan=True)
+        and jax.eval_shape(functools.partial(jax.numpy.asarray, array)).dtype == np.float32
         for array in originals
     )
