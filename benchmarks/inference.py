@@ -180,6 +180,16 @@ def ml_rule(X, y):
     )
 
 
+def linear_rule(X, y):
+    ours, theirs, a = jmva.normal(X), scipy_normal(X), X[0]
+    return race(
+        X,
+        "P(second class)",
+        lambda: jmva.linear_rule(a, 1.0).error_rates(ours)[1],
+        lambda: stats.norm.cdf((a @ theirs.mean + 1) / (a @ theirs.cov @ a) ** 0.5),
+    )
+
+
 def error_rates(X, y):
     fit = jmva.lda(X, y)
     slopes, biases = np.vstack([0 * fit.coef[:1], fit.coef]), np.r_[0, fit.intercept]
@@ -305,6 +315,7 @@ _RACES = {
     "Normal.linear and marginal": (linear, SMALL, (2000, 500, 1)),
     "Normal.ellipsoid": (ellipsoid, SMALL, (2000, 500, 1)),
     "ml_rule and predict": (ml_rule, SMALL_GROUPED, (200_000, 30, 5)),
+    "linear_rule and its error rates": (linear_rule, SMALL, (2000, 500, 1)),
     "LDA error rates": (error_rates, SMALL_BINARY, SMALL_GROUPED, (5000, 50, 6)),
     "leave-one-out LDA": (partial(leave_one_out, jmva.lda, LDA), SMALL_GROUPED, (1000, 20, 3)),
     "leave-one-out QDA": (partial(leave_one_out, jmva.qda, QDA), SMALL_GROUPED, (1000, 20, 3)),
