@@ -66,9 +66,9 @@ class GaussianClassifier(PolynomialClassifier):
     def _priors(self) -> Array:
         return self.priors
 
-    def _class_tables(self) -> list[str]:
+    def _class_tables(self, main: bool = False) -> list[str]:
         labels = self._classes.labels
         return [
             table("Classes", np.c_[self.counts, self.priors], labels, ["count", "prior"]),
-            table("Class means", self.means.T, self._headings, labels),
+            table("Class means", self.means.T, self._headings, labels, main=main),
         ]

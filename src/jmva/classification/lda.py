@@ -17,10 +17,11 @@ from jmva.classification.discriminant import (
 from jmva.classification.linear import LinearClassifier
 from jmva.core import boundary, options
 from jmva.core.arrays import Array, Data, logarithm, namespace, pytree, ratio, root, spoil, static
+from jmva.core.frames import framed
 from jmva.core.result import turn_columns
 from jmva.core.rows import Rows
 from jmva.core.status import Status, flag
-from jmva.core.summary import MOST_ROWS, percent, table
+from jmva.core.summary import MOST_ROWS, Grid, percent, table
 from jmva.descriptive.moments import Moments, fit_to, read_grouped, sums_of
 from jmva.numerics import eigen
 from jmva.numerics.moments import diagonal
@@ -67,7 +68,8 @@ class LDA(Discriminant, LinearClassifier):
         """The names of the columns that `transform` returns."""
         return tuple(f"LD{j + 1}" for j in range(self.scalings.shape[-1]))
 
-    def transform(self, X: Data) -> Array:
+    @framed
+    def transform(self, X: Data) -> Data:
         """Discriminant scores, shape (m, r), centred on the prior-weighted mean of the classes."""
         return boundary.apply(_transform, self, X)
 
@@ -142,6 +144,10 @@ class LDA(Discriminant, LinearClassifier):
     def _covariance_of(self, k: int) -> Array:
         return self.covariance
 
+    def _tables(self) -> list[Grid]:
+        covariance = table("Pooled covariance", self.covariance, self._headings, self._headings)
+        return [*Discriminant._tables(self), self._log_odds_table(), covariance]
+
     def _summary(self) -> list[str]:
         axes = self.output_columns
         shares = [[percent(share) for share in self.explained_variance_ratio]]
@@ -150,7 +156,7 @@ class LDA(Discriminant, LinearClassifier):
         return [
             self._title("Linear discriminant analysis") + ", likelihood-ratio rule" * (not plug_in),
             *self._class_tables(),
-            table("Discriminant axes", self.scalings, self._headings, axes),
+            table("Discriminant axes", self.scalings, self._headings, axes, main=True),
             table("Variance between classes", shares, ["share"], axes),
             *([f"Fisher's rule\n{self.equation()}"] if written else []),
         ]

@@ -6,7 +6,7 @@ import numpy as np
 
 from jmva.classification.polynomial import PolynomialClassifier
 from jmva.core.arrays import Array, pytree
-from jmva.core.summary import table
+from jmva.core.summary import Grid, table
 from jmva.numerics.regions import Polynomials
 
 
@@ -35,7 +35,7 @@ class LinearClassifier(PolynomialClassifier):
     def _polynomials(self) -> Polynomials:
         return Polynomials(None, self.slopes, self.biases)
 
-    def _log_odds_table(self) -> str:
+    def _log_odds_table(self) -> Grid:
         first, *others = self._classes.labels
         values = np.vstack([self.intercept, self.coef.T])
         return table(f"Log odds against {first}", values, ["(intercept)", *self._headings], others)

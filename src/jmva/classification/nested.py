@@ -9,7 +9,7 @@ from jmva.core import boundary
 from jmva.core.arrays import Array, pytree
 from jmva.core.errors import FitError, listing
 from jmva.core.status import Flags, Status, flag
-from jmva.core.summary import number, table
+from jmva.core.summary import each, formatted, number, table
 from jmva.descriptive.significance import Chi2Test, table_of_tests
 from jmva.numerics.tails import log_chi2_tail
 
@@ -41,7 +41,7 @@ class LikelihoodRatio(Chi2Test):
         models = np.c_[
             self.n_coefficients, self.deviances, self.deviances + 2 * self.n_coefficients
         ]
-        cells = [[number(k), f"{deviance:.2f}", f"{aic:.2f}"] for k, deviance, aic in models]
+        cells = [[number(k), *each(formatted, figures, ".2f")] for k, *figures in models]
         return [
             table_of_tests("Likelihood-ratio test", {"": self}, "χ²"),
             table("Models", cells, ["smaller", "larger"], ["coefficients", "deviance", "AIC"]),

@@ -15,7 +15,7 @@ from jmva.core.classifier import Classifier
 from jmva.core.errors import FitError, listing
 from jmva.core.result import Result, classes_of
 from jmva.core.status import Flags
-from jmva.core.summary import WIDTH, table
+from jmva.core.summary import WIDTH, each, formatted, table
 from jmva.descriptive.labelled import formula
 from jmva.descriptive.normal import Normal
 from jmva.numerics import regions
@@ -48,10 +48,10 @@ class Misclassification(Result):
 
     def _summary(self) -> list[str]:
         labels, error = classes_of(self, len(self.rates)).labels, np.nanmax(self.standard_error)
-        cells = np.vectorize(lambda rate: "undefined" if np.isnan(rate) else f"{rate:.6f}")
+        cells = each(formatted, self.rates, ".6f")
         how = f"simulated, with standard errors up to {error:.1g}" if error > 1e-12 else "exact"
         return [
-            table("Probability of each call (truth in rows)", cells(self.rates), labels, labels),
+            table("Probability of each call (truth in rows)", cells, labels, labels),
             f"Probability of error {self.total:.6g} ({how})",
         ]
 

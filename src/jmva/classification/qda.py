@@ -44,7 +44,7 @@ class QDA(Discriminant, QuadraticClassifier):
 
     def _summary(self) -> list[str]:
         title = self._title("Quadratic discriminant analysis")
-        return [title, *self._class_tables(), self._deviations_table()]
+        return [title, *self._class_tables(main=True), self._deviations_table()]
 
 
 def qda(

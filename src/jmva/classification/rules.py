@@ -18,7 +18,7 @@ from jmva.core.errors import FitError, listing
 from jmva.core.names import Classes, Names
 from jmva.core.rows import Point
 from jmva.core.status import Flags, Status, flag
-from jmva.core.summary import plural, table
+from jmva.core.summary import each, formatted, plural, table
 from jmva.descriptive import labelled
 from jmva.descriptive.normal import Normal
 from jmva.numerics.regions import Polynomials
@@ -59,14 +59,14 @@ class MLRule(QuadraticClassifier):
         parts = [
             title,
             table("Classes", self.priors[:, None], labels, ["prior"]),
-            table("Class means", self.means.T, self._headings, labels),
+            table("Class means", self.means.T, self._headings, labels, main=True),
             self._deviations_table(),
         ]
         if len(labels) == 2 and (self.equal or p <= 3):
             parts.append(self.equation())
         if p == 1:
             cuts = self.cut_points()
-            ends = [f"{cut:.7g}" for cut in (-np.inf, *cuts, np.inf)]
+            ends = each(formatted, [-np.inf, *cuts, np.inf], ".7g")
             calls = self.predict(_between(cuts))
             parts.append(table("Calls", np.c_[ends[:-1], ends[1:]], calls, ["from", "to"]))
         return parts

@@ -11,7 +11,7 @@ from jmva.classification.training import check_training
 from jmva.core.arrays import Array, namespace, pytree
 from jmva.core.result import classes_of
 from jmva.core.status import Status, flag
-from jmva.core.summary import table
+from jmva.core.summary import Grid, each, formatted, table
 from jmva.descriptive.significance import ZTest, normal_interval, p_text
 from jmva.numerics.moments import class_counts, diagonal
 from jmva.numerics.tails import log_normal_tails
@@ -49,6 +49,15 @@ class Wald(ZTest):
         m, q = self.estimate.shape[-2:]
         return {"n_features": q - 1, "n_classes": m + 1}
 
+    def _tables(self) -> list[Grid]:
+        tables = ZTest._tables(self)
+        if len(tables) == 1:
+            return tables
+        labels = classes_of(self, 1 + len(tables)).labels[1:]
+        rows = [(label, row) for label in labels for row in tables[0].rows]
+        cells = np.vstack([part.values for part in tables])
+        return [table("All Wald tests", cells, rows, tables[0].columns), *tables]
+
     def _summary(self) -> list[str]:
         m, q = self.estimate.shape
         first, *others = classes_of(self, m + 1).labels
@@ -57,10 +66,10 @@ class Wald(ZTest):
         ratios = self.odds_ratio, *self.odds_ratio_intervals()
         cells = np.stack(
             [
-                *_written((self.estimate, self.standard_error), "z#.4g"),
-                *_written([self.z], "z.2f"),
-                np.vectorize(p_text)(self.log_p_value),
-                *_written(ratios, "#.4g"),
+                *each(formatted, [self.estimate, self.standard_error], "z#.4g"),
+                each(formatted, self.z, "z.2f"),
+                each(p_text, self.log_p_value),
+                *each(formatted, ratios, "#.4g"),
             ],
             axis=-1,
         )
@@ -125,8 +134,3 @@ def wald_tests(parts: list[Any]) -> Wald:
 def _exp(log_odds: Array) -> Array:
     with np.errstate(over="ignore"):
         return namespace(log_odds).exp(log_odds)
-
-
-def _written(arrays: Any, spec: str) -> list[np.ndarray]:
-    write = np.vectorize(lambda x: "undefined" if np.isnan(x) else format(x, spec).rstrip("."))
-    return [write(np.asarray(array)) for array in arrays]

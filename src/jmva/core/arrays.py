@@ -15,6 +15,9 @@ Data: TypeAlias = Any
 
 T = TypeVar("T")
 
+RECORDS: list[type] = []
+"""Every `pytree` class, so that a saved file can name one without naming its module."""
+
 
 def static(**options: Any) -> Any:
     """Declare a field that fixes a shape or selects code, and is therefore not a leaf."""
@@ -30,7 +33,8 @@ def cosmetic(default: Any) -> Any:
 def pytree(cls: type[T]) -> type[T]:
     """Make a class an immutable record that JAX's transformations pass through."""
     record = dataclasses.dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-    return jax.tree_util.register_dataclass(record(cls))
+    RECORDS.append(record(cls))
+    return jax.tree_util.register_dataclass(cls)
 
 
 def is_traced(*trees: Any) -> bool:

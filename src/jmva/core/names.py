@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from jmva.core.errors import FitError, listing
+from jmva.core.summary import Written
 
 
 @dataclasses.dataclass(frozen=True)
@@ -58,4 +59,6 @@ class Names:
 
     def headings(self, p: int) -> list[str]:
         """How tables and pictures refer to the p columns."""
-        return [f"x{j}" for j in range(p)] if self.columns is None else list(map(str, self.columns))
+        if self.columns is None:
+            return [f"x{j}" for j in range(p)]
+        return [Written.of(column, str(column)) for column in self.columns]

@@ -6,11 +6,16 @@ from typing import Any, Self
 
 import numpy as np
 
+from jmva.core import options
 from jmva.core.arrays import Array, cosmetic, is_traced, namespace, pytree
+from jmva.core.errors import FitError, listing
+from jmva.core.frames import LIBRARIES, frame_of
+from jmva.core.markup import as_html
 from jmva.core.names import Classes, Names
 from jmva.core.rows import Point
 from jmva.core.staging import Closure
 from jmva.core.status import Report, Status
+from jmva.core.summary import Grid
 
 
 @pytree
@@ -36,6 +41,35 @@ class Result:
             raise TypeError("check() cannot raise under a transformation. Call it afterwards.")
         self.report.announce(self.names, self._wording)
         return self
+
+    def to_frame(self, title: str | None = None, *, library: str = "pandas") -> Any:
+        """One of the result's tables, whole and at full precision, with its row and column names.
+
+        Args:
+            title: The first words of the title that `print` shows, in any case. By default, the
+                main table, such as the axes of a PCA or the points of a map.
+            library: "pandas", where the rows' names are the index; or "polars" or "pyarrow",
+                where they are a first column of text.
+        """
+        library = options.choice("library", library, LIBRARIES)
+        if is_traced(self) or np.ndim(self.status):
+            raise FitError(
+                f"{self!r} has no table. Take one fit after the transformation; from a batch, "
+                "with jax.tree.map(lambda x: x[0], fits)."
+            )
+        if self.report.failed:
+            self.check()
+        tables = sorted(self._tables(), key=lambda grid: not grid.main)
+        start = "" if title is None else str(title).casefold()
+        for grid in tables:
+            if grid.caption.casefold().startswith(start):
+                return frame_of(grid, library)
+        titles = listing([grid.caption for grid in tables], most=12)
+        raise FitError(f"No table's title starts with {title!r}. Choose from {titles}.")
+
+    def _tables(self) -> list[Grid]:
+        """What `to_frame` can give: the summary's tables, to which a subclass may add."""
+        return [part for part in self._summary() if isinstance(part, Grid)]
 
     def _directions(self) -> Array | None:
         """The axes (k, m), in rows, whose signs and order the data does not fix; or None."""
@@ -84,10 +118,16 @@ class Result:
         return f"{type(self).__name__}({', '.join(listed)})"
 
     def __str__(self) -> str:
+        return "\n\n".join(self._paragraphs())
+
+    def _repr_html_(self) -> str:
+        return as_html(self._paragraphs())
+
+    def _paragraphs(self) -> list[str]:
         if is_traced(self) or np.ndim(self.status) or self.report.failed:
-            return repr(self)
+            return [repr(self)]
         caution = [f"Warning: {Status(int(self.status)).name}"] if self.status else []
-        return "\n\n".join(self._summary() + caution)
+        return self._summary() + caution
 
 
 @pytree

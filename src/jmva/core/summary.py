@@ -1,8 +1,8 @@
-"""Labelled text tables."""
+"""Labelled tables, as text that remembers the cells that it shows."""
 
 import math
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Callable, Iterable
+from typing import Any, Self
 
 import numpy as np
 
@@ -11,41 +11,93 @@ MOST_ROWS = 40
 MOST_COLUMNS = 12
 
 
+class Written(str):
+    """The text of a number or a name, which keeps the thing itself for `to_frame`."""
+
+    value: Any
+
+    @classmethod
+    def of(cls, value: Any, text: str) -> Self:
+        written = cls(text)
+        written.value = value
+        return written
+
+
+class Grid(str):
+    """The text of a table, which keeps all its parts for HTML and for frames."""
+
+    caption: str
+    values: np.ndarray
+    rows: list[Any]
+    columns: list[Any]
+    digits: int
+    main: bool
+
+
 def table(
-    title: str, values: Any, rows: Iterable[Any], columns: Iterable[Any], *, digits: int = 0
-) -> str:
-    """Lay out a matrix of numbers or text, wrapping a wide one and cutting a large one.
+    title: str,
+    values: Any,
+    rows: Iterable[Any],
+    columns: Iterable[Any],
+    *,
+    digits: int = 0,
+    main: bool = False,
+) -> Grid:
+    """Lay out a matrix, wrapping a wide one and cutting a large one.
 
     Args:
         title: The line above.
-        values: The cells.
+        values: The cells: numbers, words, or numbers that are already `Written`.
         rows: A name for each row.
         columns: A name for each column.
         digits: The number of decimals. By default it suits the numbers in each column.
+        main: Whether `to_frame()` gives this table rather than the summary's first.
     """
-    values = np.asarray(values)
-    shown = values[:MOST_ROWS, :MOST_COLUMNS]
-    stub = _pad(["", *map(str, rows)][: len(shown) + 1], str.ljust)
+    values = np.asarray(values, None if hasattr(values, "dtype") else object)
+    rows, columns = list(rows), list(columns)
+    shown, notes = excerpt(values, digits, MOST_COLUMNS)
+    stub = _pad(["", *map(str, rows[:MOST_ROWS])], str.ljust)
     panels = [stub]
-    for name, column in zip(columns, shown.T, strict=False):
-        cells = _pad([str(name), *_format(column, digits)], str.rjust)
+    for name, column in zip(columns, shown, strict=False):
+        cells = _pad([str(name), *column], str.rjust)
         if panels[-1] is not stub and len(panels[-1][0]) + 2 + len(cells[0]) > WIDTH:
             panels.append(stub)
         panels[-1] = [f"{line}  {cell}" for line, cell in zip(panels[-1], cells, strict=True)]
-    lines = [title, *(line.rstrip() for panel in panels for line in panel if line.strip())]
-    for total, kept, noun in zip(values.shape, shown.shape, ("rows", "columns"), strict=True):
-        if total > kept:
-            lines.append(f"... and {total - kept} more {noun}")
-    return "\n".join(lines)
+    lines = [line.rstrip() for panel in panels for line in panel if line.strip()]
+    grid = Grid("\n".join([title, *lines, *notes]))
+    vars(grid).update(
+        caption=title, values=values, rows=rows, columns=columns, digits=digits, main=main
+    )
+    return grid
 
 
-def number(value: Any) -> str:
+def excerpt(values: np.ndarray, digits: int, most: int) -> tuple[list[list[str]], list[str]]:
+    """The text of the first rows in each of at `most` columns, and notes on what is left out."""
+    shown = values[:MOST_ROWS, :most]
+    counts = zip(values.shape, shown.shape, ("rows", "columns"), strict=True)
+    notes = [f"... and {total - kept} more {noun}" for total, kept, noun in counts if total > kept]
+    return [_format(column, digits) for column in shown.T], notes
+
+
+def formatted(value: Any, spec: str) -> Written:
+    """Write one number in a given format."""
+    value = float(value)
+    return Written.of(value, "undefined" if math.isnan(value) else format(value, spec).rstrip("."))
+
+
+def each(write: Callable[..., str], values: Any, *args: Any) -> np.ndarray:
+    """An array of `write(value, *args)`. Unlike an array of text, it keeps them `Written`."""
+    return np.frompyfunc(lambda value: write(value, *args), 1, 1)(np.asarray(values))
+
+
+def number(value: Any) -> Written:
     """Write one number, such as a count that may or may not be whole."""
-    return _format(np.ravel(value), 0)[0]
+    values = np.ravel(value)
+    return Written.of(float(values[0]), _format(values, 0)[0])
 
 
-def percent(rate: Any) -> str:
-    return "undefined" if np.isnan(rate) else f"{float(rate):.2%}"
+def percent(rate: Any) -> Written:
+    return formatted(rate, ".2%")
 
 
 def plural(count: Any, noun: str) -> str:

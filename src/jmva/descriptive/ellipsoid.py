@@ -44,7 +44,9 @@ class Ellipsoid(Result):
         return [
             f"{100 * float(self.level):.6g}% ellipsoid",
             table("Radii", self.radii[None], [""], axes),
-            table("Position", np.c_[self.center, self.axes], headings, ["center", *axes]),
+            table(
+                "Position", np.c_[self.center, self.axes], headings, ["center", *axes], main=True
+            ),
         ]
 
 

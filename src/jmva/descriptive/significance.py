@@ -5,13 +5,12 @@ from collections.abc import Mapping
 from typing import Any
 
 import jax
-import numpy as np
 from jax.scipy.special import ndtri
 
 from jmva.core import boundary, options
 from jmva.core.arrays import Array, cosmetic, is_traced, namespace, pytree
 from jmva.core.result import Result
-from jmva.core.summary import number, table
+from jmva.core.summary import Grid, Written, formatted, number, table
 
 
 @pytree
@@ -82,7 +81,7 @@ class ZTest(HypothesisTest):
 
 def table_of_tests(
     title: str, tests: Mapping[str, HypothesisTest], symbol: str = "statistic"
-) -> str:
+) -> Grid:
     """Lay out tests, one in each row."""
     references = [test._reference() for test in tests.values()]
     columns = list(dict.fromkeys(name for cells in references for name in cells))
@@ -93,20 +92,18 @@ def table_of_tests(
     return table(title, rows, tests, [symbol, *columns, "p-value"])
 
 
-def figure(value: Any) -> str:
+def figure(value: Any) -> Written:
     """Write a statistic to six digits."""
-    return "undefined" if np.isnan(value) else f"{float(value):z,.6g}"
+    return formatted(value, "z,.6g")
 
 
-def p_text(log_p_value: Any) -> str:
+def p_text(log_p_value: Any) -> Written:
     """Write a p-value to four digits, however small it is."""
     log_p = float(log_p_value)
-    if math.isnan(log_p):
-        return "undefined"
     if not -1e12 < log_p < -700:
-        return f"{math.exp(log_p):#.4g}"
+        return formatted(math.exp(log_p), "#.4g")
     exponent, fraction = divmod(log_p / math.log(10), 1)
-    return f"{10**fraction:.3f}e{exponent:.0f}"
+    return Written.of(math.exp(log_p), f"{10**fraction:.3f}e{exponent:.0f}")
 
 
 def normal_interval(estimate: Array, standard_error: Array, level: Any) -> tuple[Array, Array]:

@@ -72,7 +72,7 @@ class Spectral(Result):
         return [
             f"Spectral decomposition of a {p} by {p} matrix",
             table("Eigenvalues", self.values[:, None], axes, ["value"]),
-            table("Eigenvectors", self.vectors, self.names.headings(p), axes, digits=4),
+            table("Eigenvectors", self.vectors, self.names.headings(p), axes, digits=4, main=True),
         ]
 
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from jmva.core import boundary, options
 from jmva.core.arrays import Array, Data, pytree
+from jmva.core.frames import framed
 from jmva.core.result import Model
 from jmva.core.rows import Rows
 from jmva.core.sample import read_sample
@@ -38,11 +39,13 @@ class Standardize(Model):
         """The names of the columns that `transform` returns."""
         return self.columns
 
-    def transform(self, X: Data) -> Array:
+    @framed
+    def transform(self, X: Data) -> Data:
         """(X - mean) / scale."""
         return boundary.apply(_transform, self, X)
 
-    def inverse_transform(self, Z: Data) -> Array:
+    @framed
+    def inverse_transform(self, Z: Data) -> Data:
         """Z * scale + mean."""
         return boundary.apply(
             _inverse_transform, self, Z, scores=self.output_columns or self.n_features

@@ -94,9 +94,9 @@ class Manova(Result):
     def _summary(self) -> list[str]:
         p, tests = len(self.within), {name: self._test(i) for i, name in enumerate(_TITLES)}
         s = min(p, int((self.counts > 0).sum()) - 1)
-        text = table_of_tests(f"One-way MANOVA: {sizes(self.counts, p)}", tests)
         return [
-            text + "\nRoy's p-value is a lower bound." * (s > 1),
+            table_of_tests(f"One-way MANOVA: {sizes(self.counts, p)}", tests),
+            *["Roy's p-value is a lower bound."] * (s > 1),
             table("Eigenvalues of E⁻¹H", self.eigenvalues[None, :s], [""], range(1, s + 1)),
         ]
 

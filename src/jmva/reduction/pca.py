@@ -11,11 +11,12 @@ from jax import lax
 from jmva.core import boundary, options
 from jmva.core.arrays import Array, Data, is_traced, pytree, ratio, root, static
 from jmva.core.errors import FitError, ShapeDependsOnData, require_memory
+from jmva.core.frames import framed
 from jmva.core.result import Model, turn_columns
 from jmva.core.rows import Rows
 from jmva.core.sample import Sample, read_sample
 from jmva.core.status import Status, flag
-from jmva.core.summary import percent, plural, table
+from jmva.core.summary import Grid, each, percent, plural, table
 from jmva.descriptive.moments import Moments, fit_to, sums_of
 from jmva.numerics import eigen
 from jmva.numerics.principal import SOLVERS, Covariance, forms_covariance, principal_axes
@@ -69,11 +70,13 @@ class PCA(Model):
         """The names of the columns that `transform` returns."""
         return tuple(f"PC{j + 1}" for j in range(self.n_components))
 
-    def transform(self, X: Data) -> Array:
+    @framed
+    def transform(self, X: Data) -> Data:
         """The scores, shape (m, k). Whitened ones have variance 1, or are 0 beyond the rank."""
         return boundary.apply(_transform, self, X)
 
-    def inverse_transform(self, Z: Data) -> Array:
+    @framed
+    def inverse_transform(self, Z: Data) -> Data:
         """The rows that have scores Z and lie in the span of the components."""
         return boundary.apply(_inverse_transform, self, Z, scores=self.n_components)
 
@@ -94,15 +97,19 @@ class PCA(Model):
     def _summary(self) -> list[str]:
         variances, shares = self.explained_variance, np.asarray(self.explained_variance_ratio)
         cells = np.array([np.sqrt(variances), variances, shares, shares.cumsum()], object).T
-        cells[:, 2:] = np.vectorize(percent)(cells[:, 2:])
+        cells[:, 2:] = each(percent, cells[:, 2:])
         axes, matrix = self.output_columns, "correlations" if self.scaled else "covariances"
         return [
             f"Principal components of the {matrix} of {plural(self.n_features, 'column')}"
             + ", whitened" * self.whiten,
             table("Importance", cells, axes, ["std. dev.", "variance", "share", "cumulative"]),
-            table("Axes", self.components.T, self._headings, axes, digits=4),
+            table("Axes", self.components.T, self._headings, axes, digits=4, main=True),
             *self._advice(),
         ]
+
+    def _tables(self) -> list[Grid]:
+        loadings = table("Loadings", self.loadings, self._headings, self.output_columns)
+        return [*Model._tables(self), loadings]
 
     def _advice(self) -> list[str]:
         variances = np.asarray(self.column_variances)

@@ -11,7 +11,7 @@ import numpy as np
 from jmva.core.arrays import is_floating, namespace, root
 from jmva.core.errors import FitError, listing
 from jmva.core.result import Result
-from jmva.core.summary import MOST_ROWS, table
+from jmva.core.summary import Grid, table
 from jmva.workflow.pipeline import PipelineFit
 
 _NOT_ESTIMATES = ("classes", "columns", "status")
@@ -74,15 +74,14 @@ def as_arrays(value: Any, name: str) -> Any:
     return jax.tree.map(convert, value)
 
 
-def table_of(title: str, name: str, columns: Mapping[str, Any]) -> str:
+def table_of(title: str, name: str, columns: Mapping[str, Any]) -> Grid:
     """Lay out pytrees of the same shape side by side, with a row for each number."""
     trees = [jax.tree.leaves_with_path(_headlines(tree)) for tree in columns.values()]
     rows: list[str] = []
     for path, leaf in trees[0]:
         stem = jax.tree_util.keystr(path, simple=True, separator=".")
         stem = name if not path else f"{name}.{stem}" if stem[0].isdigit() else stem
-        places = zip(np.ndindex(leaf.shape), range(MOST_ROWS), strict=False)
-        rows += [f"{stem}{list(at) if at else ''}" for at, _ in places]
+        rows += [f"{stem}{list(at) if at else ''}" for at in np.ndindex(leaf.shape)]
     cells = [np.concatenate([np.ravel(leaf) for _, leaf in tree]) for tree in trees]
     return table(title, np.transpose(cells), rows, columns)
 

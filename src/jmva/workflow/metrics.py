@@ -25,7 +25,7 @@ from jmva.core.names import Classes, Names
 from jmva.core.result import Result, classes_of
 from jmva.core.sample import read_weights
 from jmva.core.status import Report, Status
-from jmva.core.summary import percent, plural, table
+from jmva.core.summary import each, percent, plural, table
 from jmva.core.tables import read_table, require_aligned
 
 RATES = ("precision", "recall", "specificity", "f1")
@@ -126,7 +126,7 @@ class Confusion(Result):
             table(title, self.matrix, labels, labels),
             f"Accuracy {percent(self.accuracy)}, against {percent(self.null_accuracy)} "
             "for always naming the commonest class",
-            table("Rates", np.vectorize(percent)(rates), self._rated, RATES),
+            table("Rates", each(percent, rates), self._rated, RATES),
         ]
 
 

@@ -2,13 +2,16 @@
 
 import dataclasses
 import functools
+import inspect
 import operator
 from collections.abc import Callable
 from typing import Any, Self
 
-from jmva.core.arrays import Array, Data, pytree
+from jmva.core.arrays import Data, pytree
 from jmva.core.errors import FitError
+from jmva.core.frames import in_output_order, like
 from jmva.core.labels import read_labels
+from jmva.core.markup import as_html
 from jmva.core.result import Result
 from jmva.core.tables import Table
 from jmva.workflow import steps as calling
@@ -40,9 +43,16 @@ class PipelineFit:
             step.check()
         return self
 
-    def inverse_transform(self, Z: Data) -> Array:
+    def inverse_transform(self, Z: Data) -> Data:
         """Undo every step, the last first."""
-        return functools.reduce(lambda Z, step: step.inverse_transform(Z), self.steps[::-1], Z)
+        X = in_output_order(self.steps[-1], Z)
+        for step in self.steps[::-1]:
+            X = _unframed(step, "inverse_transform", X)
+        return like(Z, X, self.steps, inverse=True) if isinstance(self.steps[0], Result) else X
+
+    def to_frame(self, title: str | None = None, *, library: str = "pandas") -> Any:
+        """A table of the last step. Each of the other `steps` has its own."""
+        return self.steps[-1].to_frame(title, library=library)
 
     def __getattr__(self, name: str) -> Callable[..., Any]:
         if name.startswith("_") or name == "steps":
@@ -53,9 +63,12 @@ class PipelineFit:
 
         @functools.wraps(method)
         def through(X: Data, *args: Any, **options: Any) -> Any:
+            Z = X
             for step in self.steps[:-1]:
-                X = step.transform(X)
-            return method(X, *args, **options)
+                Z = _unframed(step, "transform", Z)
+            answer = method(Z, *args, **options)
+            ours = name == "transform" and isinstance(self.steps[-1], Result)
+            return like(X, answer, self.steps) if ours else answer
 
         return through
 
@@ -69,6 +82,13 @@ class PipelineFit:
 
     def __str__(self) -> str:
         return "\n\n".join(f"Step {j + 1}. {step}" for j, step in enumerate(self.steps))
+
+    def _repr_html_(self) -> str:
+        paragraphs: list[str] = []
+        for j, step in enumerate(self.steps):
+            own = step._paragraphs() if isinstance(step, Result) else [str(step)]
+            paragraphs += [f"Step {j + 1}", *own]
+        return as_html(paragraphs)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -142,10 +162,17 @@ def _takes_rows(step: Any, name: str) -> bool:
     return getattr(step, name).__code__.co_varnames[1:2] == ("X",)
 
 
+def _unframed(step: Any, method: str, X: Data) -> Data:
+    """jmva's steps hand on arrays, so a user's step gets the same inside and outside `jit`."""
+    if isinstance(step, Result):
+        return inspect.unwrap(getattr(type(step), method))(step, X)
+    return getattr(step, method)(X)
+
+
 def _handed_on(fitted: Any, X: Data, next_step: FitFunction) -> Data:
     if not hasattr(fitted, "transform"):
         raise FitError(f"{fitted!r:.80} has no transform, so it can only be the last step.")
-    Z = fitted.transform(X)
+    Z = _unframed(fitted, "transform", X)
     if isinstance(fitted, Result) and calling.is_builtin(next_step):
         return Table(Z, getattr(fitted, "output_columns", None))
     return Z

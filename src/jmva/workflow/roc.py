@@ -14,7 +14,7 @@ from jmva.core.precision import Precision
 from jmva.core.result import Result
 from jmva.core.sample import are_shares
 from jmva.core.status import Report, Status
-from jmva.core.summary import number, percent, table
+from jmva.core.summary import Grid, number, percent, table
 from jmva.core.tables import read_table, require_aligned
 from jmva.descriptive.significance import normal_interval
 from jmva.workflow.metrics import read_counts
@@ -63,6 +63,11 @@ class ROC(Result):
     def _shape(self) -> dict[str, Any]:
         concrete = not is_traced(self) and not self.status.shape
         return {"auc": f"{self.auc:.4f}"} if concrete else {}
+
+    def _tables(self) -> list[Grid]:
+        points = np.c_[self.thresholds, self.fpr, self.tpr]
+        curve = table("Curve", points, range(len(points)), ["threshold", "fpr", "tpr"])
+        return [curve, *Result._tables(self)]
 
     def _summary(self) -> list[str]:
         others, positives = map(number, self.counts)

@@ -66,7 +66,7 @@ class GridSearch(Result):
         ]
         title = f"Grid search by {self.metric} over {self.fold_scores[0].size} folds"
         return [
-            table(title, cells, map(_describe, self.params), ["mean", "std. dev.", ""]),
+            table(title, cells, map(_describe, self.params), ["mean", "std. dev.", "choice"]),
             f"Best: {_describe(self.best_params)}. Its score is optimistic, since it was chosen.",
         ]
 

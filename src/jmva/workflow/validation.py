@@ -1,5 +1,6 @@
 """Cross-validation."""
 
+import textwrap
 from typing import Any
 
 import numpy as np
@@ -10,12 +11,14 @@ from jmva.core.errors import listing, warn
 from jmva.core.names import Names
 from jmva.core.sample import Sample, read_classified
 from jmva.core.status import first_trouble
-from jmva.core.summary import percent, plural, table
+from jmva.core.summary import WIDTH, Grid, each, formatted, percent, plural, table
 from jmva.workflow.folds import Folds, read_folds
 from jmva.workflow.metrics import RATES, Confusion, totals, weighted
 from jmva.workflow.pipeline import pipeline
 from jmva.workflow.refit import Outcome, Refit
 from jmva.workflow.steps import FitFunction
+
+_LISTED = 4  # classes; the rates of more get a table of their own
 
 
 @pytree
@@ -38,22 +41,37 @@ class CrossValidation(Confusion):
         repeats, folds = self.log_loss.shape[-2:]
         return {"repeats": repeats, "folds": folds} | Confusion._shape(self)
 
+    def _rates(self, of_classes: bool = True) -> dict[str, Any]:
+        """Each rate by name, with shape (repeats, folds)."""
+        rows: dict[str, Any] = {"accuracy": self.accuracy, "null accuracy": self.null_accuracy}
+        for k, label in enumerate(self._rated if of_classes else ()):
+            for rate in RATES:
+                rows[f"{rate} of {label}"] = np.atleast_3d(getattr(self, rate))[..., k]
+        return rows
+
+    def _tables(self) -> list[Grid]:
+        columns = self._rates() | {"log loss": self.log_loss}
+        cells = np.stack([np.ravel(column) for column in columns.values()], axis=1)
+        each_fold = table("Folds", cells, np.ndindex(self.log_loss.shape), columns)
+        return [*Confusion._tables(self), each_fold]
+
     def _summary(self) -> list[str]:
         (repeats, folds), labels = self.log_loss.shape, self._classes.labels
-        rows: dict[str, Any] = {"accuracy": self.accuracy, "null accuracy": self.null_accuracy}
-        for k, label in enumerate(self._rated):
-            for rate in RATES:
-                rows[f"{rate} of {label}"] = getattr(self, rate).reshape(repeats, folds, -1)[..., k]
-        cells = [[*map(percent, spread(rates))] for rates in rows.values()]
-        cells.append([f"{x:.4f}".replace("nan", "undefined") for x in spread(self.log_loss)])
-        undefined = [name for name, rates in rows.items() if np.isnan(rates).any()]
+        few = len(self._rated) <= _LISTED
+        rows = self._rates(of_classes=few)
+        cells = [each(percent, spread(rates)) for rates in rows.values()]
+        cells.append(each(formatted, spread(self.log_loss), ".4f"))
+        means = [[spread(x)[0] for x in np.atleast_3d(getattr(self, rate)).T] for rate in RATES]
+        by_class = table("Mean rates", each(percent, means).T, self._rated, RATES)
+        undefined = [name for name, rates in self._rates().items() if np.isnan(rates).any()]
         note = f"Folds in which a rate is undefined are left out of {listing(undefined)}."
         title = f"{folds}-fold cross-validation" + f", {repeats} repeats" * (repeats > 1)
         matrix = self.matrix.sum(axis=1).mean(axis=0)
         return [
             f"{title}: {plural(round(float(matrix.sum()), 6), 'row')}",
             table("Over the folds", cells, [*rows, "log loss"], ["mean", "std. dev."]),
-            *[note] * bool(undefined),
+            *[by_class] * (not few),
+            *[textwrap.fill(note, WIDTH)] * bool(undefined),
             table(
                 "Confusion in an average repeat (truth in rows)", matrix, labels, labels, digits=1
             ),

@@ -1,0 +1,1 @@
+"""Keeping results in files of arrays and JSON."""
