@@ -1,0 +1,88 @@
+"""Estimators that find components."""
+
+from typing import Any, Self
+
+import numpy as np
+from sklearn.utils.validation import check_is_fitted
+
+from jmva.core import options
+from jmva.core.arrays import Data
+from jmva.descriptive.normal import Normal
+from jmva.reduction.pca import pca
+from jmva.sklearn.base import Invertible, Transformer
+
+_SOLVERS = {"auto": "auto", "full": "eigh", "covariance_eigh": "eigh", "lagrangian": "lagrangian"}
+
+
+class _LatentNormal(Transformer):
+    """A normal model whose covariance is LL' plus `noise_variance_` on the diagonal."""
+
+    def get_covariance(self) -> np.ndarray:
+        """The covariance under the model."""
+        check_is_fitted(self, "result_")
+        L = self._factor()
+        return L @ L.T + np.eye(len(L)) * np.atleast_2d(self.noise_variance_)
+
+    def get_precision(self) -> np.ndarray:
+        """The inverse of that covariance."""
+        A = np.asarray(self._normal().whitener)
+        return A.T @ A
+
+    def score_samples(self, X: Data) -> np.ndarray:
+        """The log density of each row under the model."""
+        return np.asarray(self._normal().log_density(self._new(X)))
+
+    def score(self, X: Data, y: Data = None) -> float:
+        """The mean of `score_samples`."""
+        return float(self.score_samples(X).mean())
+
+    def _factor(self) -> np.ndarray:
+        return self.components_.T
+
+    def _normal(self) -> Normal:
+        covariance = self.get_covariance()
+        return Normal(self.mean_, covariance)
+
+
+class PCA(Invertible, _LatentNormal):
+    """Principal components by `jmva.pca`. Its `score` is that of probabilistic PCA.
+
+    Args:
+        n_components: How many to keep, or a share of the variance. By default, all.
+        whiten: Whether `transform` gives the scores variance 1.
+        svd_solver: "full" and "covariance_eigh" decompose the covariance, "lagrangian" climbs to
+            the leading axes, and "auto" picks the faster. All are exact, and none is random.
+
+    Attributes:
+        components_: The axes, in rows. There are also `explained_variance_`,
+            `explained_variance_ratio_`, `singular_values_`, `mean_`, `n_components_` and
+            `n_samples_`.
+        noise_variance_: The mean of the discarded variances.
+    """
+
+    def __init__(
+        self, n_components: Any = None, *, whiten: bool = False, svd_solver: str = "auto"
+    ) -> None:
+        self.n_components = n_components
+        self.whiten = whiten
+        self.svd_solver = svd_solver
+
+    def fit(self, X: Data, y: Data = None) -> Self:
+        """Find the axes. `y` is ignored."""
+        table = self._training(X)
+        solver = _SOLVERS[options.choice("svd_solver", self.svd_solver, _SOLVERS)]
+        fit = pca(table, n_components=self.n_components, whiten=self.whiten, solver=solver)
+        n, p = table.values.shape
+        self.result_, self.n_samples_, self.n_components_ = fit, n, fit.n_components
+        self.mean_, self.components_ = fit.mean, fit.components
+        self.explained_variance_ = fit.explained_variance
+        self.explained_variance_ratio_ = fit.explained_variance_ratio
+        self.singular_values_ = np.sqrt((n - 1) * fit.explained_variance)
+        rest = max(0.0, float(fit.column_variances.sum() - fit.explained_variance.sum()))
+        discarded = min(n, p) - fit.n_components
+        self.noise_variance_ = rest / discarded if discarded else 0.0
+        return self
+
+    def _factor(self) -> np.ndarray:
+        signal = np.maximum(self.explained_variance_ - self.noise_variance_, 0)
+        return (self.components_ * np.sqrt(signal)[:, None]).T
