@@ -52,6 +52,15 @@ def test_a_biplot_has_the_loadings_and_labels_that_do_not_overlap(pca):
     assert not any(a.overlaps(b) for a, b in itertools.combinations(boxes, 2))
 
 
+def test_a_legend_of_many_classes_is_below_the_axes_and_inside_the_figure(pca):
+    ax = jmva.plot.scores(pca, X, [f"a class with a long name {i % 10}" for i in range(len(X))])
+    ax.figure.canvas.draw()
+    box, page = ax.get_legend().get_window_extent(), ax.figure.bbox
+    assert box.y1 < ax.xaxis.label.get_window_extent().y0
+    assert page.contains(*box.min)
+    assert page.contains(*box.max)
+
+
 def test_correlation_is_white_at_zero():
     ax = jmva.plot.correlation(X)
     image = ax.images[0]

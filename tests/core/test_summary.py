@@ -24,6 +24,15 @@ def test_wide_tables_wrap_and_large_ones_say_what_they_cut():
     assert "... and 5 more rows\n... and 2 more columns" in text
 
 
+def test_long_headings_take_several_lines_where_that_saves_a_panel():
+    lines = table("T", np.eye(5), "abcde", [f"standard error of column {j}" for j in range(5)])
+    assert lines.splitlines()[1:4] == [
+        " " + "  standard" * 5,
+        " " + "  error of" * 5,
+        " " + "".join(f"  column {j}" for j in range(5)),
+    ]
+
+
 def test_a_summary_has_the_callers_names():
     fit = jmva.lda(*jmva.datasets.iris(as_frame=True))
     assert repr(fit) == "LDA(n_features=4, n_classes=3)"

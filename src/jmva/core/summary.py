@@ -1,6 +1,7 @@
 """Labelled tables, as text that remembers the cells that it shows."""
 
 import math
+import textwrap
 from collections.abc import Callable, Iterable
 from typing import Any, Self
 
@@ -9,6 +10,7 @@ import numpy as np
 WIDTH = 100
 MOST_ROWS = 40
 MOST_COLUMNS = 12
+_FOLD = 12  # the width of a long heading that takes several lines
 
 
 class Written(str):
@@ -56,15 +58,12 @@ def table(
     values = np.asarray(values, None if hasattr(values, "dtype") else object)
     rows, columns = list(rows), list(columns)
     shown, notes = excerpt(values, digits, MOST_COLUMNS)
-    stub = _pad(["", *map(str, rows[:MOST_ROWS])], str.ljust)
-    panels = [stub]
-    for name, column in zip(columns, shown, strict=False):
-        cells = _pad([str(name), *column], str.rjust)
-        if panels[-1] is not stub and len(panels[-1][0]) + 2 + len(cells[0]) > WIDTH:
-            panels.append(stub)
-        panels[-1] = [f"{line}  {cell}" for line, cell in zip(panels[-1], cells, strict=True)]
-    lines = [line.rstrip() for panel in panels for line in panel if line.strip()]
-    grid = Grid("\n".join([title, *lines, *notes]))
+    stub, names = list(map(str, rows[:MOST_ROWS])), list(map(str, columns[:MOST_COLUMNS]))
+    panels = _panels(stub, [[name] for name in names], shown)
+    if len(panels) > 1:
+        folded = [textwrap.wrap(name, _FOLD, break_long_words=False) for name in names]
+        panels = min(panels, _panels(stub, folded, shown), key=len)
+    grid = Grid("\n".join([title, "\n\n".join(panels), *notes]))
     vars(grid).update(
         caption=title, values=values, rows=rows, columns=columns, digits=digits, main=main
     )
@@ -108,6 +107,19 @@ def plural(count: Any, noun: str) -> str:
 def sizes(counts: Any, p: int) -> str:
     """The numbers of rows, columns and classes."""
     return f"{plural(counts.sum(), 'row')}, {plural(p, 'column')}, {plural(len(counts), 'class')}"
+
+
+def _panels(stub: list[str], headings: list[list[str]], columns: list[list[str]]) -> list[str]:
+    """Columns side by side, starting again from the stub when the lines are full."""
+    height = max(map(len, headings), default=0)
+    stub = _pad([""] * height + stub, str.ljust)
+    panels = [stub]
+    for heading, column in zip(headings, columns, strict=True):
+        cells = _pad([""] * (height - len(heading)) + heading + column, str.rjust)
+        if panels[-1] is not stub and len(panels[-1][0]) + 2 + len(cells[0]) > WIDTH:
+            panels.append(stub)
+        panels[-1] = [f"{line}  {cell}" for line, cell in zip(panels[-1], cells, strict=True)]
+    return ["\n".join(line.rstrip() for line in panel if line.strip()) for panel in panels]
 
 
 def _pad(cells: list[str], justify: Any) -> list[str]:

@@ -1,5 +1,6 @@
 """What the pictures share."""
 
+import textwrap
 from typing import Any
 
 import matplotlib.pyplot as plt
@@ -10,17 +11,22 @@ from matplotlib.transforms import Bbox
 from jmva.core.errors import FitError
 from jmva.core.labels import Labels
 
+_OURS = "jmva"  # marks the figures that may be resized
 _MOST_NAMES = 200
+_NAME_WIDTH = 26
 _MARKERS = "o^sDvPX"  # beside ten colours, these tell 70 classes apart
 
 
 def axes_or_new(ax: Axes | None, width: float = 6.4, height: float = 4.8) -> Axes:
-    return plt.subplots(figsize=(width, height), layout="constrained")[1] if ax is None else ax
+    if ax is not None:
+        return ax
+    return plt.subplots(figsize=(width, height), layout="constrained", gid=_OURS)[1]
 
 
-def plain(name: Any) -> str:
-    """A user's name as text that matplotlib will not read as mathematics."""
-    return str(name).replace("$", r"\$")
+def plain(name: Any, width: int | None = None) -> str:
+    """A user's name as text that matplotlib will not read as mathematics, wrapped to a width."""
+    text = str(name) if width is None else textwrap.fill(str(name), width, break_long_words=False)
+    return text.replace("$", r"\$")
 
 
 def having(fit: Any, attribute: str, wanted: str) -> Any:
@@ -54,7 +60,23 @@ def scatter(ax: Axes, points: np.ndarray, labels: Labels | None, alpha: float) -
 
 
 def legend(ax: Axes, marks: list[Any], names: Any) -> None:
-    ax.legend(marks, list(map(plain, names)), ncols=1 + len(marks) // 8)
+    """Name the marks: inside the axes if that hides little, and otherwise below them."""
+    texts = [plain(name, 60) for name in names]
+    longest = max(map(len, texts))
+    if len(texts) <= 5 and longest <= 20:
+        ax.legend(marks, texts)
+        return
+    figure, first = ax.get_figure(root=True), ax.get_legend() is None
+    assert figure is not None
+    across = int(16 * ax.bbox.width / figure.dpi // (longest + 8))
+    place: dict[str, Any] = {
+        "loc": "upper center",
+        "bbox_to_anchor": (0.5, 0),
+        "borderaxespad": 5.5,
+    }
+    box = ax.legend(marks, texts, ncols=max(1, across), fontsize=9, frameon=False, **place)
+    if first and figure.get_gid() == _OURS:
+        figure.set_figheight(figure.get_figheight() + box.get_window_extent().height / figure.dpi)
 
 
 def colour(k: int) -> str:
@@ -78,7 +100,7 @@ def label_points(
     taken: list[Bbox] = []
     turns = np.radians([0, 30, -30, 60, -60, 90, -90, 135, -135, 180])
     for j in np.argsort(-np.hypot(*points.T))[:_MOST_NAMES]:
-        text = ax.text(0, 0, plain(names[j]), **style)
+        text = ax.text(0, 0, plain(names[j], _NAME_WIDTH), **style)
         size = np.array(text.get_window_extent().size) + 2 * pixels
         text.remove()
         tip, outward = ax.transData.transform(points[j]), np.arctan2(*points[j][::-1])
@@ -108,7 +130,7 @@ def label_points(
             "shrinkB": 1,
         }
         ax.annotate(
-            plain(names[j]),
+            plain(names[j], _NAME_WIDTH),
             tuple(points[j]),
             tuple((centre - tip) / pixels),
             textcoords="offset points",

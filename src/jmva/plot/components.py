@@ -61,9 +61,11 @@ def biplot(
     drawn. The other arguments are those of `scores`.
     """
     pca = having(fit, "loadings", "a pca")
-    ax, Z = _scatter(fit, X, y, components, ax, alpha=0.4, size=(8, 6.5))
-    loadings = np.asarray(pca.loadings)[:, list(components)]
+    loadings = np.asarray(pca.loadings)[:, read_axes(components, pca.output_columns)]
     longest = np.argsort(-np.hypot(*loadings.T))[:n_arrows]
+    names = [pca._headings[j] for j in longest]
+    size = (8, 6.5) if sum(map(len, names)) < 600 else (12, 10)
+    ax, Z = _scatter(fit, X, y, components, ax, alpha=0.4, size=size)
     stretch = 0.8 * np.abs(Z).max() / np.abs(loadings).max()
     tips = stretch * loadings[longest]
     origin = np.zeros(len(tips))
@@ -75,10 +77,7 @@ def biplot(
     scales = (lambda score: score / stretch, lambda loading: loading * stretch)
     ax.secondary_xaxis("top", functions=scales).set_xlabel("Loading")
     ax.secondary_yaxis("right", functions=scales).set_ylabel("Loading")
-    names = pca.names.headings(len(loadings))
-    label_points(
-        ax, tips, [names[j] for j in longest], arrows=True, fontsize=9 if len(tips) < 12 else 7
-    )
+    label_points(ax, tips, names, arrows=True, fontsize=9 if len(tips) < 12 else 7)
     return ax
 
 

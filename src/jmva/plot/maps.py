@@ -69,7 +69,9 @@ def configuration(
         ax.set_yticks([])
     if names:
         ax.margins(0.12)
-        label_points(ax, points, names, fontsize=9 if n <= 30 else 7)
+        label_points(
+            ax, points, names, fontsize=9 if n <= 30 and sum(map(len, names)) <= 400 else 7
+        )
     return ax
 
 

@@ -13,7 +13,7 @@ from jmva.core.errors import FitError
 from jmva.core.names import Classes
 from jmva.descriptive.normal import Normal, normal
 from jmva.numerics.tails import chi2_quantile
-from jmva.plot.canvas import axes_or_new, colour, legend, scatter
+from jmva.plot.canvas import axes_or_new, colour, label_points, legend, scatter
 from jmva.plot.plane import labels_of, read_plane, two_columns
 
 _MOST_POINTS = 1000
@@ -131,9 +131,10 @@ def bivariate_boxplot(X: Data, *, columns: Any = None, ax: Axes | None = None) -
     for j, slope in enumerate(fit.covariance):
         reach = slope * np.sqrt(fence / slope[j])
         ax.plot(*np.c_[fit.mean - reach, fit.mean + reach], color="0.55", linewidth=0.8)
-    for row in np.argsort(-distances)[: min(20, outside.sum())]:
-        ax.annotate(str(row), tuple(Z[row]), (4, 3), textcoords="offset points", fontsize=8)
     ax.set(xlabel=headings[0], ylabel=headings[1])
+    ax.margins(0.08)
+    farthest = np.argsort(-distances)[: min(20, outside.sum())]
+    label_points(ax, Z[farthest], list(map(str, farthest)), fontsize=8)
     return ax
 
 

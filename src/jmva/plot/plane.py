@@ -21,7 +21,7 @@ def two_columns(names: Names, p: int, columns: Any) -> tuple[np.ndarray, list[st
             f"This picture has two axes, not {len(positions)}. Choose two columns, by name or "
             "position, as in columns=[0, 1]."
         )
-    return positions, [plain(names.headings(p)[j]) for j in positions]
+    return positions, [plain(names.headings(p)[j], 45) for j in positions]
 
 
 def read_plane(X: Data, columns: Any) -> tuple[np.ndarray, list[str]]:

@@ -110,7 +110,7 @@ def roc(curves: Any, *, ax: Axes | None = None) -> Axes:
         curve = having(curve, "auc", "the result of roc")
         low, high = curve.auc_interval()
         interval = "" if np.isnan(low) else f" ({low:.3f} to {high:.3f})"
-        label = f"{plain(name)}: " * (name != "") + f"AUC {curve.auc:.3f}{interval}"
+        label = f"{plain(name, 40)}: " * (name != "") + f"AUC {curve.auc:.3f}{interval}"
         ax.plot(curve.fpr, curve.tpr, label=label)
     ax.plot([0, 1], [0, 1], color="0.6", linestyle=":", linewidth=1)
     ax.set(
@@ -123,14 +123,17 @@ def roc(curves: Any, *, ax: Axes | None = None) -> Axes:
 
 def _histograms(ax: Axes, z: np.ndarray, labels: Labels | None) -> Axes:
     labels = labels or Labels(indices=np.zeros(len(z), int), classes=Classes.of(np.array(["all"])))
-    edges = np.histogram_bin_edges(z, min(60, 10 + int(2 * len(z) ** 0.5))).tolist()
+    edges = np.histogram_bin_edges(
+        z, min(60 if labels.n_classes <= 3 else 20, 10 + int(2 * len(z) ** 0.5))
+    ).tolist()
+    few = labels.n_classes <= 3  # more would hide each other if they were filled
     marks = [
         ax.stairs(
             np.histogram(z[labels.indices == k], edges)[0],
             edges,
-            fill=True,
+            fill=few,
             color=colour(k),
-            alpha=0.5,
+            alpha=0.5 if few else 0.9,
         )
         for k in range(labels.n_classes)
     ]
