@@ -9,7 +9,16 @@ from jax import lax
 from jmva.classification.gaussian import GaussianClassifier
 from jmva.classification.training import HeldOut, check_training, held_out
 from jmva.core import options
-from jmva.core.arrays import Array, Data, is_traced, pytree, ratio, root, with_derivative_of
+from jmva.core.arrays import (
+    Array,
+    Data,
+    is_traced,
+    pytree,
+    quotient,
+    ratio,
+    root,
+    with_derivative_of,
+)
 from jmva.core.classifier import check_classes
 from jmva.core.rows import Block, Rows
 from jmva.core.sample import Sample
@@ -95,7 +104,7 @@ def shrink(W: Array, shrinkage: Array, total: Array, sums: Sums) -> tuple[jax.Ar
     """
     _, constant = column_scale(total / sums.counts.sum(), sums.grain)
     total = total * ~constant
-    c = ratio(ratio(W.diagonal(), total).sum(), jnp.sum(~constant, dtype=W.dtype))
+    c = ratio(quotient(W.diagonal(), total).sum(), jnp.sum(~constant, dtype=W.dtype))
     shrunk = (1 - shrinkage) * W + shrinkage * jnp.diag(c * total)
     filler = jnp.where(constant & (shrinkage > 0), 1 + 1e6 * sums.grain**2, 0)
     return shrunk, shrunk + jnp.diag(filler)

@@ -37,6 +37,7 @@ from jmva.numerics.distances import (
     read_metric,
     sphering,
 )
+from jmva.numerics.magnify import magnifier
 from jmva.numerics.moments import class_counts
 from jmva.numerics.neighbors import distances_to, nearest
 
@@ -102,8 +103,10 @@ class KNN(Classifier):
         return logarithm(with_derivative_of(votes, self._poll(Z, own)[0])).T, ranks.T
 
     def _sphered(self, Z: jax.Array) -> tuple["KNN", jax.Array]:
+        """The fit and the rows in the coordinates in which distances are measured."""
         if self.whitener is None:
-            return self, Z
+            factor = magnifier(self.points, self.metric)
+            return dataclasses.replace(self, points=self.points * factor), Z * factor
         points, Z = (jnp.inner(rows, self.whitener) for rows in (self.points, Z))
         return dataclasses.replace(self, points=points, whitener=None), Z
 
@@ -236,6 +239,7 @@ def _leave_one_out(parts: list[Any]) -> HeldOut:
 
 
 def _neighbors(fit: KNN, Z: jax.Array) -> tuple[jax.Array, jax.Array]:
+    factor = magnifier(fit.points, fit.metric)
     fit, Z = fit._sphered(Z)
     used = (fit.weights > 0).astype(Z.dtype)
     index = nearest(fit.points, used, Z, fit.metric, fit.capacity, fit.votes)
@@ -247,4 +251,4 @@ def _neighbors(fit: KNN, Z: jax.Array) -> tuple[jax.Array, jax.Array]:
         measure, (Z, index), batch_size=max(1, PAIRS // (fit.capacity * Z.shape[1]))
     )
     found = index < len(fit.points)
-    return jnp.where(found, distances, jnp.inf), jnp.where(found, index, -1)
+    return jnp.where(found, distances / factor, jnp.inf), jnp.where(found, index, -1)

@@ -58,6 +58,14 @@ def ratio(top: Array, bottom: Any, otherwise: float = 0.0) -> Any:
     return xp.where(zero, otherwise, top / xp.where(zero, 1, bottom))
 
 
+def quotient(top: Array, bottom: Array) -> Any:
+    """`ratio`, for operands that may be huge or tiny. JAX's own derivative squares the divisor."""
+    if not is_traced(bottom):
+        return ratio(top, bottom)
+    unit = jax.lax.stop_gradient(bottom)
+    return ratio(ratio(top, unit), ratio(bottom, unit))
+
+
 def root(square: Array) -> Any:
     """The square root, with derivative 0 at 0."""
     xp = namespace(square)

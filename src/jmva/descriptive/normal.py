@@ -134,8 +134,8 @@ class Normal(Model):
     def _wording(self) -> dict[Status, str]:
         return {
             Status.TOO_FEW_ROWS: too_few_rows(self.n_features),
-            Status.NOT_FINITE: "Column {column} has a value that is missing, infinite or too large "
-            "to square. Correct it, or rescale the column.",
+            Status.NOT_FINITE: "Column {column} has a value that is missing, infinite, or too "
+            "small or too large to square. Correct it, or rescale the column.",
         }
 
     def _shape(self) -> dict[str, Any]:

@@ -9,7 +9,7 @@ import numpy as np
 from jax import lax
 
 from jmva.core import boundary, options
-from jmva.core.arrays import Array, Data, is_traced, pytree, ratio, root, static
+from jmva.core.arrays import Array, Data, is_traced, pytree, quotient, ratio, root, static
 from jmva.core.errors import FitError, ShapeDependsOnData, require_memory
 from jmva.core.frames import framed
 from jmva.core.result import Model, turn_columns
@@ -58,7 +58,7 @@ class PCA(Model):
     @property
     def explained_variance_ratio(self) -> Array:
         """Each variance as a share of the total, discarded components included."""
-        return self.explained_variance / self.column_variances.sum(axis=-1, keepdims=True)
+        return quotient(self.explained_variance, self.column_variances.sum(axis=-1, keepdims=True))
 
     @property
     def loadings(self) -> Array:

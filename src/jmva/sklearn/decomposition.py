@@ -85,4 +85,4 @@ class PCA(Invertible, _LatentNormal):
 
     def _factor(self) -> np.ndarray:
         signal = np.maximum(self.explained_variance_ - self.noise_variance_, 0)
-        return (self.components_ * np.sqrt(signal)[:, None]).T
+        return np.sqrt(signal)[None, :] * np.asarray(self.components_).T

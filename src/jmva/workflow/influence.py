@@ -11,13 +11,13 @@ from jax import lax
 from jax.flatten_util import ravel_pytree
 
 from jmva.core.arrays import Data, is_traced, namespace, root, spoil
-from jmva.core.errors import FitError
+from jmva.core.errors import FitError, warn
 from jmva.core.precision import Precision
 from jmva.core.rows import BLOCK
 from jmva.core.sample import read_weights
 from jmva.core.staging import Staged, stage_in
 from jmva.core.status import ERRORS
-from jmva.core.tables import require_aligned
+from jmva.core.tables import read_numbers, require_aligned
 from jmva.workflow import steps as calling
 from jmva.workflow.figures import figures
 from jmva.workflow.observations import (
@@ -77,12 +77,20 @@ def influence(
     if not staged.reads_its_arguments:
         raise FitError(f"statistic ignores the weights. {_WEIGHTED}")
     with precision.scope():
-        slopes, code = precision.deliver(_jacobian(staged, precision.cast(w)))
+        slopes, code, lost = precision.deliver(_jacobian(staged, precision.cast(w)))
     if not is_traced(code) and code:
         with precision.scope():
             weighted(w)  # an ordinary call, which names the cause
     if not is_traced(slopes) and not any(leaf.any() for leaf in jax.tree.leaves(slopes)):
-        raise FitError(f"statistic ignores the weights, or moves only in jumps. {_WEIGHTED}")
+        raise FitError(
+            f"statistic ignores the weights, or moves only in jumps, unless the rows are all "
+            f"alike. {_WEIGHTED}"
+        )
+    if not is_traced(lost) and lost:
+        warn(
+            "Some influences are NaN: the statistic has no derivative here, or that overflows. "
+            "Smooth any kink, such as a norm at 0, or rescale the data."
+        )
     return slopes
 
 
@@ -103,6 +111,8 @@ def standard_error(influence: Any, *, weights: Data = None) -> Any:
     """
 
     def of(slopes: Any) -> Any:
+        slopes = read_numbers(slopes, "influence")
+        slopes = slopes.astype(Precision.of(slopes).dtype)
         xp, n = namespace(slopes, weights), len(slopes)
         w = xp.asarray(np.ones(n) if weights is None else read_weights(weights, n), slopes.dtype)
         deviations = slopes - (xp.tensordot(w, slopes, 1) / w.sum())[None]
@@ -112,17 +122,22 @@ def standard_error(influence: Any, *, weights: Data = None) -> Any:
 
 
 @jax.jit
-def _jacobian(staged: Staged, w: jax.Array) -> tuple[Any, jax.Array]:
+def _jacobian(staged: Staged, w: jax.Array) -> tuple[Any, jax.Array, jax.Array]:
     with jax.default_matmul_precision("highest"):
         value, push, code = jax.linearize(staged, w, has_aux=True)
     flat, unflatten = ravel_pytree(value)
     rows = functools.partial(_rows, dtype=w.dtype, footprint=max(staged.footprint, len(w)))
     if len(flat) <= len(w):
         pull = jax.linear_transpose(push, w)
-        slopes = jax.vmap(unflatten, 1)(rows(lambda e: pull(unflatten(e))[0], len(flat)))
+        # Relative changes keep what is pulled back in range, whatever the statistic's units.
+        limit = float(jnp.finfo(flat.dtype).max) ** 0.5
+        sizes = lax.stop_gradient(jnp.where(abs(flat) > 0, abs(flat).clip(1 / limit, limit), 1))
+        relative = rows(lambda e: pull(unflatten(e / sizes))[0], len(flat))
+        slopes = jax.vmap(unflatten, 1)(relative * sizes[:, None])
     else:
         slopes = rows(push, len(w))
-    return spoil(slopes, (code & ERRORS) != 0), code
+    lost = jax.tree.map(lambda x, slope: jnp.isfinite(x) & jnp.isnan(slope).any(0), value, slopes)
+    return spoil(slopes, (code & ERRORS) != 0), code, ravel_pytree(lost)[0].any()
 
 
 def _rows(linear: Callable[[jax.Array], Any], size: int, dtype: Any, footprint: int) -> Any:

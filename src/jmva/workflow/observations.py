@@ -71,7 +71,7 @@ def as_array(data: Data) -> Any:
         array = read_table(data).values if is_into_dataframe(data) else read_numbers(data, "X")
     except FitError:
         return np.asarray(data)
-    if array.dtype.kind == "b" or array.dtype.itemsize == 8:
+    if array.dtype.kind == "b" or (array.dtype.itemsize == 8 and array.dtype.isnative):
         return array.view()
     return array.astype(np.int64 if array.dtype.kind in "iu" else float)
 

@@ -209,6 +209,8 @@ def _is_scalars(node: Any) -> bool:
 
 def _is_data(leaf: Any) -> bool:
     if isinstance(leaf, np.ndarray | np.generic):
+        if leaf.dtype == object:
+            return _is_numbers(leaf.tolist())
         return leaf.dtype.kind in "fiub" and (leaf.ndim > 0 or leaf.dtype.kind == "f")
     if is_into_series(leaf):
         return np.asarray(leaf).dtype.kind in "fiub"
