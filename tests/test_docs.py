@@ -9,6 +9,7 @@ from pathlib import Path
 
 import matplotlib.pyplot as plt
 import pytest
+from sklearn.utils import all_estimators
 
 import jmva
 
@@ -24,6 +25,12 @@ DOCSTRINGS = [
 ]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 SNIPPET = re.compile(r"```python\n(.*?)```\n(?:\n```text\n(.*?)```)?", re.DOTALL)
+
+
+def rows_of(page):
+    """The cells in each row of a page's tables."""
+    lines = [line for line in page.read_text().splitlines() if line.startswith("| ")]
+    return [[cell.strip() for cell in line.split("|")[1:-1]] for line in lines]
 
 
 @pytest.fixture(autouse=True)
@@ -46,3 +53,19 @@ def test_page(page, capsys):
     for code, shown in SNIPPET.findall(page.read_text()):
         exec(code, scope)
         assert capsys.readouterr().out == shown
+    if page.name == "equivalents.md":
+        calls = [call for *_, ours in rows_of(page) for call in re.findall("`(.*?)`", ours)]
+        assert len(calls) > 40
+        for call in calls:
+            eval(call, scope)
+
+
+def test_the_tables_of_estimators_are_complete():
+    rows = [[cell.strip("`") for cell in row] for row in rows_of(ROOT / "docs" / "sklearn.md")]
+    estimators = dict(all_estimators())
+    for name in jmva.sklearn.__all__:
+        ours, theirs = getattr(jmva.sklearn, name)().get_params(), estimators[name]().get_params()
+        (listed,) = (row[1] for row in rows if row[0] == name and len(row) == 2)
+        assert set(re.split("`[^`]*`", listed)) == set(ours)
+        shown = {row[1]: row[2] for row in rows if row[0] == name and len(row) == 4}
+        assert shown == {k: repr(x) for k, x in ours.items() if x != theirs.get(k, x)}
