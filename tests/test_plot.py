@@ -34,7 +34,10 @@ def test_scores(pca):
     ax = jmva.plot.scores(pca, X, Y, components=(2, 0))
     assert (ax.get_xlabel(), ax.get_ylabel(), ax.get_aspect()) == ("PC3 (9.4%)", "PC1 (44.3%)", 1)
     assert [text.get_text() for text in ax.get_legend().texts] == ["B", "M"]
-    assert_close(np.asarray(ax.collections[1].get_offsets()), pca.transform(X[Y == "M"])[:, [2, 0]])
+    assert_close(
+        np.asarray(ax.collections[1].get_offsets()),
+        pca.transform(X[Y == "M"])[["PC3", "PC1"]].to_numpy(),
+    )
 
 
 def test_scores_of_a_pipeline_that_ends_in_lda(iris):

@@ -46,7 +46,7 @@ def test_discriminants_show_new_rows_and_the_threshold():
     assert_close(np.asarray(ax.collections[-1].get_offsets()), fit.transform(X[60:62]))
     two = jmva.lda(SEPALS, Y[:100], priors=[0.02, 0.98])
     threshold = jmva.plot.discriminants(two, SEPALS, Y[:100]).lines[0].get_xdata()[0]
-    assert ((two.transform(SEPALS)[:, 0] > threshold) == two.predict_index(SEPALS)).all()
+    assert ((two.transform(SEPALS)["LD1"] > threshold) == two.predict_index(SEPALS)).all()
 
 
 def test_regions_are_those_of_predict():

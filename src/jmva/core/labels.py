@@ -132,6 +132,8 @@ def _read_indices(y: Data, n_classes: int, name: str) -> Labels:
 def _read_vector(y: Data, name: str) -> tuple[NDArray[Any], list[Any] | None]:
     """The labels as an array, and the order of their categories if they have one."""
     order = None
+    if isinstance(y, str):
+        raise FitError(f"{name} must hold the labels, not name a column. Pass data[{y!r}].")
     if not isinstance(y, np.ndarray | list):
         if is_into_dataframe(y) and y.shape[1] == 1:
             y = nw.from_native(y, eager_only=True)[:, 0].to_native()

@@ -18,11 +18,12 @@ from narwhals.stable.v2.dependencies import (
 from numpy.typing import NDArray
 
 from jmva.core.arrays import Array, Data, is_traced
-from jmva.core.errors import FitError, listing
+from jmva.core.errors import FitError, listing, warn
 from jmva.core.names import Names
 from jmva.core.rows import Point
 
 _NOT_NUMBERS = "Drop it, or encode it as numbers (categories as indicator columns)."
+_UNNAMED = ("", "Unnamed: 0")  # what polars and pandas call a column without a heading
 
 
 class Rounding(NamedTuple):
@@ -166,12 +167,31 @@ def _read_frame(X: Data, name: str, columns: tuple[Hashable, ...] | None = None)
     for column, dtype in schema.items():
         if not (dtype.is_numeric() or dtype in (nw.Boolean, nw.Object)):
             kind = "text" if dtype == nw.String else f"{type(dtype).__name__.lower()} values"
-            raise FitError(f"Column {column!r} of {name} holds {kind}, not numbers. {_NOT_NUMBERS}")
+            remedy = _remedy_for_text(frame.get_column(column)) if kind == "text" else _NOT_NUMBERS
+            raise FitError(f"Column {column!r} of {name} holds {kind}, not numbers. {remedy}")
     values = frame.to_numpy()
     if values.dtype == object:
         floats = [_as_floats(values[:, j], f"Column {c!r} of {name}") for j, c in enumerate(schema)]
         values = np.stack(floats).T
+    first = next(iter(schema), None)
+    if columns is None and first in _UNNAMED and (np.diff(values[:, 0]) == 1).all():
+        warn(
+            f"Column {first!r} of {name} looks like the row numbers of a file, but is used as "
+            "data. Drop it, or if it is data, give it a name."
+        )
     return Table(values, tuple(schema))
+
+
+def _remedy_for_text(column: Any) -> str:
+    """One "NA" in a file makes a whole column of numbers text."""
+    cells = column.drop_nulls().unique(maintain_order=True)
+    numeric = cells.str.contains(r"^\s*[-+]?\.?\d[\d.]*(?:[eE][-+]?\d+)?\s*$")
+    if not 0 < len(odd := cells.filter(~numeric)) < len(cells) / 2:
+        return _NOT_NUMBERS
+    return (
+        f"It has {listing(odd.to_list())} among numbers. If that means missing, say so when "
+        "reading the file (null_values= in polars, na_values= in pandas)."
+    )
 
 
 def _as_floats(cells: NDArray[Any], name: str) -> NDArray[np.float64]:
