@@ -17,6 +17,8 @@ autodoc_typehints = "none"
 autodoc_preserve_defaults = True
 autodoc_member_order = "bysource"
 napoleon_use_ivar = True
+napoleon_attr_annotations = False
+smartquotes = False
 toc_object_entries_show_parents = "hide"
 
 KINDS = {"autofunction": inspect.isfunction, "autoclass": inspect.isclass}
@@ -37,6 +39,17 @@ def add_inherited_attributes(app, what, name, documented, options, lines):
         if base.__module__.startswith("jmva.") and "Attributes:" in (base.__doc__ or ""):
             section = inspect.getdoc(base).partition("Attributes:")[2].split("\n\n")[0]
             lines += ["", *f"Attributes:{section}".splitlines(), ""]
+
+
+def name_plain_attributes(app, what, name, documented, options, lines):
+    """Those that need no description, such as `mean`, would otherwise not appear."""
+    if dataclasses.is_dataclass(documented):
+        properties = inspect.getmembers(documented, lambda x: isinstance(x, property))
+        plain = [field.name for field in dataclasses.fields(documented)]
+        plain += [name for name, attribute in properties if not attribute.__doc__]
+        known = {"names", "report", *re.findall(r"(\w+): ", "\n".join(lines))}
+        if rest := [f"`{name}`" for name in plain if name[0] != "_" and name not in known]:
+            lines[1:1] = ["", f"It has {', '.join(rest)}."]
 
 
 def escape_formulas(app, what, name, documented, options, lines):
@@ -60,3 +73,4 @@ def setup(app):
     app.connect("autodoc-process-signature", hide_constructors)
     app.connect("autodoc-process-docstring", escape_formulas, priority=100)
     app.connect("autodoc-process-docstring", add_inherited_attributes, priority=50)
+    app.connect("autodoc-process-docstring", name_plain_attributes, priority=60)

@@ -32,7 +32,7 @@ def _table(grid: Grid) -> str:
     ]
     return "\n".join(
         [
-            '<table style="text-align: right; margin: 0 0 1em; table-layout: auto">',
+            '<table style="text-align: right; margin: 0 0 1em; border-spacing: 1em 0.1em">',
             f'<caption style="caption-side: top; text-align: left; white-space: nowrap">'
             f"{escape(grid.caption)}</caption>",
             f"<thead><tr><td></td>{head}</tr></thead>",
