@@ -11,7 +11,7 @@ from sklearn.base import clone, is_classifier
 from sklearn.model_selection import GridSearchCV, PredefinedSplit
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
-from support import assert_close
+from support import assert_close, blobs
 from test_contract import FOLDS, NAMES, NEW, W, X, Y
 
 import jmva
@@ -103,6 +103,29 @@ def test_the_networks_weights_apply_to_the_raw_columns():
 
 
 @slow
+def test_factors():
+    random = np.random.default_rng(0)
+    rows = random.normal(size=(48, 2)) @ random.normal(size=(2, 10)) + random.normal(size=(48, 10))
+    theirs = decomposition.FactorAnalysis(2, tol=1e-12, svd_method="lapack").fit(rows)
+    for rotation in (None, "promax"):
+        ours = adapters.FactorAnalysis(2, rotation=rotation).fit(rows)
+        assert_close(ours.get_covariance() * 47 / 48, theirs.get_covariance(), atol=1e-5)
+        assert_close(ours.noise_variance_ * 47 / 48, theirs.noise_variance_, atol=1e-5)
+
+
+@slow
+def test_sources():
+    random = np.random.default_rng(0)
+    sources = random.laplace(size=(2000, 3))
+    rows = sources @ random.normal(size=(3, 3)) + 5
+    fit = adapters.FastICA().fit(rows)
+    found = fit.transform(rows)
+    assert abs(np.corrcoef(found.T, sources.T)[:3, 3:]).max(axis=1).min() > 0.99
+    assert_close(found, (rows - fit.mean_) @ fit.components_.T)
+    assert_close((fit.inverse_transform(found), found @ fit.mixing_.T + fit.mean_), (rows, rows))
+
+
+@slow
 def test_maps():
     ours, theirs = (m.ClassicalMDS(metric="manhattan").fit(X) for m in (adapters, manifold))
     assert_same(ours, theirs, "embedding_ eigenvalues_ dissimilarity_matrix_")
@@ -138,6 +161,11 @@ CHANGES = {
             "random_state": np.random.RandomState(0),
         },
     ),
+    "FactorAnalysis": (
+        {"n_components": 5},
+        {"n_components": 2, "rotation": "promax", "random_state": 1},
+    ),
+    "FastICA": ({"n_init": 2}, {"n_components": 2, "n_init": 9, "random_state": 1}),
     "ClassicalMDS": ({}, {"n_components": 3, "metric": "manhattan"}),
     "MDS": (
         {"n_init": 3},
@@ -156,11 +184,11 @@ CHANGES = {
 
 
 @slow
-@pytest.mark.filterwarnings("ignore:The solver stopped before it converged")
+@pytest.mark.filterwarnings("ignore:The solver stopped", "ignore:This is a Heywood case")
 @pytest.mark.parametrize("name", adapters.__all__)
 def test_every_parameter_has_an_effect(name):
-    def outcome(**change):
-        fit = getattr(adapters, name)(**base | change).fit(X, Y)
+    def outcome(rows, **change):
+        fit = getattr(adapters, name)(**base | change).fit(rows, Y)
         if name == "MDS":
             return fit.stress_, fit.embedding_.tolist(), fit.result_.n_starts
         methods = [method for method in ("predict_proba", "transform") if hasattr(fit, method)]
@@ -168,10 +196,14 @@ def test_every_parameter_has_an_effect(name):
 
     base, changes = CHANGES[name]
     assert set(changes) == set(getattr(adapters, name)().get_params())
-    assert [key for key, value in changes.items() if outcome(**{key: value}) == outcome()] == []
+    # A random start shows only on data where it beats the first.
+    samples = [blobs(48, 10, 3, seed=seed)[0] for seed in range(10)]
+    for key, value in changes.items():
+        assert any(outcome(rows, **{key: value}) != outcome(rows) for rows in samples), key
 
 
 @slow
+@pytest.mark.filterwarnings("ignore:This is a Heywood case")
 @pytest.mark.parametrize("name", adapters.__all__)
 def test_each_works_in_a_search_over_a_pipeline(name):
     base, changes = CHANGES[name]

@@ -7,6 +7,7 @@ for each column, and `U` one for all. The first thing yielded is the result itse
 import contextlib
 import functools
 import tempfile
+import warnings
 from pathlib import Path
 
 import jax.numpy as jnp
@@ -110,8 +111,76 @@ def pca(d):
     values = np.linalg.eigvalsh(covariance(d.U))[::-1][: fit.n_components]
     yield fit.explained_variance / d.unit**2, values
     yield np.asarray(fit.inverse_transform(fit.transform(d.X))) / d.unit, d.U
+    whitened = jmva.pca(d.X, whiten=True)
+    yield np.asarray(whitened.transform(d.X)).var(axis=0, ddof=1), whitened.explained_variance > 0
     scaled = jmva.pca(d.X, scale=True).explained_variance
     yield scaled, np.linalg.eigvalsh(np.atleast_2d(np.corrcoef(d.Z.T)))[::-1][: len(scaled)]
+
+
+@answer
+def quadratic_pca(d):
+    yield (fit := jmva.quadratic_pca(d.X, scale=True))
+    i, j = np.triu_indices(d.p)
+    values = np.linalg.eigvalsh(np.corrcoef(np.c_[d.Z, d.Z[:, i] * d.Z[:, j]].T))[::-1]
+    yield fit.explained_variance, values[: fit.n_components]
+
+
+@answer
+def projection_pursuit(d):
+    """The scores have variance 1, and neither units nor the form of the data matter."""
+    pursue = functools.partial(jmva.projection_pursuit, n_components=1, index="holes")
+    yield (fit := pursue(d.X))
+    yield np.asarray(fit.transform(d.X)).var(ddof=1), 1
+    yield fit.index_value, pursue(d.Z).index_value
+
+
+@answer
+def ica(d):
+    yield (fit := jmva.ica(d.X))
+    sources = np.asarray(fit.transform(d.X))
+    yield sources.var(axis=0, ddof=1), 1
+    if fit.n_components == d.p:
+        yield fit.inverse_transform(sources) / d.units, d.Z
+    if d.regular:
+        yield sources, jmva.ica(d.Z).transform(d.Z)
+
+
+@answer
+def factor_analysis(d):
+    """One factor of three columns gives back their correlations, unless it is a Heywood case."""
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "This is a Heywood case")
+        fit = jmva.factor_analysis(d.X, 1)
+    yield fit
+    model, R = fit.loadings @ fit.loadings.T + np.diag(fit.uniquenesses), np.corrcoef(d.Z.T)
+    quotient = np.linalg.solve(model, R)
+    yield 1 + fit.discrepancy, 1 + np.trace(quotient) - np.linalg.slogdet(quotient)[1] - d.p
+    if not fit.heywood.any():
+        yield model, R
+
+
+@answer
+def cca(d):
+    other = np.random.default_rng(1000).normal(size=(d.n, 2))
+    yield (fit := jmva.cca(d.X, other))
+    angles = linalg.subspace_angles(stats.zscore(d.Z), stats.zscore(other))
+    yield fit.correlations, np.cos(angles)[::-1]
+
+
+@answer
+def som(d):
+    yield (fit := jmva.som(d.X, grid=(2, 3)))
+    nearest = cdist(d.U, fit.prototypes / d.unit).min(axis=1)
+    yield 1 + fit.quantization_error / d.unit, 1 + nearest.mean()
+
+
+@answer
+def gtm(d):
+    yield (fit := jmva.gtm(d.X, grid=(3, 4), basis=(2, 2)))
+    deviation = fit.noise_variance**0.5 / d.unit
+    each = stats.norm.logpdf(d.U[:, None], fit.prototypes[None] / d.unit, deviation).sum(axis=2)
+    densities = special.logsumexp(each, axis=1) - np.log(12)
+    yield 1 + fit.log_density(d.X) + d.p * np.log(d.unit), 1 + densities
 
 
 @answer

@@ -19,6 +19,7 @@ UNDEFINED = {
     "moments": ("correlation", "pooled_covariance"),
     "confusion": ("precision", "recall", "sensitivity", "specificity", "f1"),
     "cross_validate": ("precision", "recall", "sensitivity", "specificity", "f1"),
+    "factor_analysis": ("p_value", "log_p_value"),
     "roc": ("auc_variance",),
     "manova": ("hotelling_lawley", "figures"),
 }
@@ -27,6 +28,11 @@ UNDEFINED = {
 def test_every_function_has_an_answer():
     functions = {name for name in jmva.__all__ if name.islower()}
     assert functions - set(ANSWERS) == {"datasets", "load"}  # one takes no input; `save` loads
+
+
+def in_range(name, data):
+    """Quadratic PCA needs fourth powers, which float64 holds only from about 1e-75 to 1e75."""
+    return name != "quadratic_pca" or abs(np.log10(data.units)).max() < 70
 
 
 def check(name, data):
@@ -54,7 +60,7 @@ def test_the_right_answer_or_a_clear_error(name):
             with warnings.catch_warnings(action="error"):
                 check(name, data)
         except (jmva.FitError, jmva.FitWarning):
-            if data.regular:
+            if data.regular and in_range(name, data):
                 raise
         else:
             answered.append(data)

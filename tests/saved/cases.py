@@ -55,7 +55,8 @@ def answers(fit):
     for name in ("columns", "classes"):
         if (labels := getattr(fit, name, None)) is not None:
             found[name] = list(map(str, labels))
+    new = abs(NEW[:, : getattr(fit, "n_x", None)])  # rows, or dissimilarities, or CCA's first set
     for name in ("predict_proba", "transform", "log_density"):
         if hasattr(fit, name):
-            found[f"{name}()"] = getattr(fit, name)(abs(NEW)).tolist()
+            found[f"{name}()"] = getattr(fit, name)(new).tolist()
     return found

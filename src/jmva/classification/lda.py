@@ -17,7 +17,6 @@ from jmva.classification.discriminant import (
 from jmva.classification.linear import LinearClassifier
 from jmva.core import boundary, options
 from jmva.core.arrays import Array, Data, logarithm, namespace, pytree, ratio, root, spoil, static
-from jmva.core.frames import framed
 from jmva.core.result import turn_columns
 from jmva.core.rows import Rows
 from jmva.core.status import Status, flag
@@ -68,7 +67,6 @@ class LDA(Discriminant, LinearClassifier):
         """The names of the columns that `transform` returns."""
         return tuple(f"LD{j + 1}" for j in range(self.scalings.shape[-1]))
 
-    @framed
     def transform(self, X: Data) -> Data:
         """Discriminant scores, shape (m, r), centred on the prior-weighted mean of the classes."""
         return boundary.apply(_transform, self, X)

@@ -2,8 +2,9 @@
 
 import functools
 from collections.abc import Callable, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
+import jax
 import narwhals.stable.v2 as nw
 import numpy as np
 from narwhals.stable.v2.dependencies import is_into_dataframe, is_pandas_dataframe
@@ -12,7 +13,7 @@ from jmva.core.arrays import Data, is_traced
 from jmva.core.names import Names
 from jmva.core.summary import Grid, Written
 
-Method = TypeVar("Method", bound=Callable[..., Any])
+Matrix = np.ndarray | jax.Array
 
 LIBRARIES = ("pandas", "polars", "pyarrow")
 
@@ -38,7 +39,7 @@ def like(given: Data, values: Any, fits: Sequence[Any], inverse: bool = False) -
     The `fits` that made it name its columns: with the last one's `output_columns`, or after an
     `inverse`, with the first one's `columns`. Where these are all None, the names do not change.
     """
-    if not is_into_dataframe(given) or is_into_dataframe(values) or is_traced(values):
+    if not is_into_dataframe(given) or not isinstance(values, Matrix) or is_traced(values):
         return values
     values = np.asarray(values)
     columns = fits[0].columns if inverse else fits[-1].output_columns
@@ -53,7 +54,7 @@ def like(given: Data, values: Any, fits: Sequence[Any], inverse: bool = False) -
     return nw.from_numpy(values, list(map(str, columns)), backend=library).to_native()
 
 
-def framed(method: Method) -> Method:
+def framed(method: Callable[..., Any]) -> Callable[..., Any]:
     """Make `transform` or `inverse_transform` answer a frame with a frame."""
     inverse = method.__name__ == "inverse_transform"
     argument = method.__code__.co_varnames[1]
@@ -67,7 +68,7 @@ def framed(method: Method) -> Method:
         rows = in_output_order(fit, given) if inverse else given
         return like(given, method(fit, rows, *args[1:], **options), [fit], inverse)
 
-    return answer  # type: ignore[return-value]
+    return answer
 
 
 def in_output_order(fit: Any, Z: Data) -> Data:

@@ -9,7 +9,7 @@ import numpy as np
 from jmva.core import options
 from jmva.core.arrays import Array, cosmetic, is_traced, namespace, pytree
 from jmva.core.errors import FitError, listing
-from jmva.core.frames import LIBRARIES, frame_of
+from jmva.core.frames import LIBRARIES, frame_of, framed
 from jmva.core.markup import as_html
 from jmva.core.names import Classes, Names
 from jmva.core.rows import Point
@@ -24,6 +24,11 @@ class Result:
 
     report: Report
     names: Names = cosmetic(Names())
+
+    def __init_subclass__(cls) -> None:
+        """Whatever transforms rows answers a frame with a frame."""
+        for name in {"transform", "inverse_transform"} & set(vars(cls)):
+            setattr(cls, name, framed(vars(cls)[name]))
 
     @property
     def status(self) -> Array:

@@ -8,7 +8,6 @@ import numpy as np
 
 from jmva.core import boundary, options
 from jmva.core.arrays import Array, Data, pytree
-from jmva.core.frames import framed
 from jmva.core.result import Model
 from jmva.core.rows import Rows
 from jmva.core.sample import read_sample
@@ -39,12 +38,10 @@ class Standardize(Model):
         """The names of the columns that `transform` returns."""
         return self.columns
 
-    @framed
     def transform(self, X: Data) -> Data:
         """(X - mean) / scale."""
         return boundary.apply(_transform, self, X)
 
-    @framed
     def inverse_transform(self, Z: Data) -> Data:
         """Z * scale + mean."""
         return boundary.apply(

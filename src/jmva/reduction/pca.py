@@ -11,7 +11,6 @@ from jax import lax
 from jmva.core import boundary, options
 from jmva.core.arrays import Array, Data, is_traced, pytree, quotient, ratio, root, static
 from jmva.core.errors import FitError, ShapeDependsOnData, require_memory
-from jmva.core.frames import framed
 from jmva.core.result import Model, turn_columns
 from jmva.core.rows import Rows
 from jmva.core.sample import Sample, read_sample
@@ -70,12 +69,10 @@ class PCA(Model):
         """The names of the columns that `transform` returns."""
         return tuple(f"PC{j + 1}" for j in range(self.n_components))
 
-    @framed
     def transform(self, X: Data) -> Data:
         """The scores, shape (m, k). Whitened ones have variance 1, or are 0 beyond the rank."""
         return boundary.apply(_transform, self, X)
 
-    @framed
     def inverse_transform(self, Z: Data) -> Data:
         """The rows that have scores Z and lie in the span of the components."""
         return boundary.apply(_inverse_transform, self, Z, scores=self.n_components)
@@ -234,6 +231,7 @@ def _pca(data: Any, k: int, scale: bool, ddof: int, whiten: bool, solver: str) -
     values, W = eigen.leading(S, axes, k, sizes)
     signs = eigen.signs(W)
     real = values > noise_variance(W, sizes, sums.grain / divisor * ~constant)
+    real &= values > jnp.finfo(values.dtype).tiny ** 0.75 * values[0]  # or products underflowed
     multipliers = signs.T * lax.stop_gradient(axes.projected[:k, :k]) * signs
     return PCA(
         origin=origin,

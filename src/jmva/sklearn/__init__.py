@@ -4,7 +4,7 @@ Each has scikit-learn's names for its parameters and attributes, and keeps jmva'
 `result_`. A parameter that would have no effect is not accepted.
 """
 
-from jmva.sklearn.decomposition import PCA
+from jmva.sklearn.decomposition import PCA, FactorAnalysis, FastICA
 from jmva.sklearn.discriminant import LinearDiscriminantAnalysis, QuadraticDiscriminantAnalysis
 from jmva.sklearn.logistic import LogisticRegression
 from jmva.sklearn.manifold import MDS, ClassicalMDS
@@ -15,6 +15,8 @@ __all__ = [
     "MDS",
     "PCA",
     "ClassicalMDS",
+    "FactorAnalysis",
+    "FastICA",
     "KNeighborsClassifier",
     "LinearDiscriminantAnalysis",
     "LogisticRegression",

@@ -24,8 +24,8 @@ _FLOATS = [np.float64, np.float32]
 class Estimator(BaseEstimator):
     result_: Any
 
-    def _training(self, X: Data) -> Table:
-        return self._named(validate_data(self, X, dtype=_FLOATS, ensure_min_samples=2))
+    def _training(self, X: Data, **checks: Any) -> Table:
+        return self._named(validate_data(self, X, dtype=_FLOATS, ensure_min_samples=2, **checks))
 
     def _new(self, X: Data) -> np.ndarray:
         check_is_fitted(self, "result_")

@@ -2,10 +2,12 @@
 
 import dataclasses
 import functools
-import inspect
 import operator
 from collections.abc import Callable
 from typing import Any, Self
+
+import numpy as np
+from narwhals.stable.v2.dependencies import is_into_dataframe
 
 from jmva.core.arrays import Data, pytree
 from jmva.core.errors import FitError
@@ -164,9 +166,8 @@ def _takes_rows(step: Any, name: str) -> bool:
 
 def _unframed(step: Any, method: str, X: Data) -> Data:
     """jmva's steps hand on arrays, so a user's step gets the same inside and outside `jit`."""
-    if isinstance(step, Result):
-        return inspect.unwrap(getattr(type(step), method))(step, X)
-    return getattr(step, method)(X)
+    Z = getattr(step, method)(X)
+    return np.array(Z) if isinstance(step, Result) and is_into_dataframe(Z) else Z
 
 
 def _handed_on(fitted: Any, X: Data, next_step: FitFunction) -> Data:
