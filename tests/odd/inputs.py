@@ -45,6 +45,7 @@ FLAWS = {
     "one row repeated": lambda Z: Z[[0] * len(Z)],
     "a duplicate column": lambda Z: np.c_[Z[:, :-1], Z[:, 0]],
     "a constant column": lambda Z: np.c_[Z[:, :-1], np.full(len(Z), 0.1)],
+    "indicators": lambda Z: np.c_[np.eye(3)[np.arange(len(Z)) % 3, :2], Z][:, : Z.shape[1]],
     "zeros": lambda Z: 0 * Z,
     "an offset": lambda Z: Z + 1e4,
     "an outlier": lambda Z: np.r_[1e3 * Z[:1], Z[1:]],
