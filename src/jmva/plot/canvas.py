@@ -46,7 +46,9 @@ def read_axes(components: tuple[int, int], names: tuple[str, ...]) -> list[int]:
     return list(components)
 
 
-def scatter(ax: Axes, points: np.ndarray, labels: Labels | None, alpha: float) -> None:
+def scatter(
+    ax: Axes, points: np.ndarray, labels: Labels | None, alpha: float, full: bool = False
+) -> None:
     """Draw points, with a colour, a marker and a legend entry for each class."""
     style: dict[str, Any] = {"s": 18 if len(points) < 2000 else 4, "alpha": alpha, "linewidths": 0}
     if labels is None:
@@ -56,14 +58,14 @@ def scatter(ax: Axes, points: np.ndarray, labels: Labels | None, alpha: float) -
         ax.scatter(*points[labels.indices == k].T, marker=_MARKERS[k % 7], color=colour(k), **style)
         for k in range(labels.n_classes)
     ]
-    legend(ax, marks, labels.classes.labels)
+    legend(ax, marks, labels.classes.labels, full)
 
 
-def legend(ax: Axes, marks: list[Any], names: Any) -> None:
-    """Name the marks: inside the axes if that hides little, and otherwise below them."""
+def legend(ax: Axes, marks: list[Any], names: Any, full: bool = False) -> None:
+    """Name the marks: inside the axes, unless these are `full` or that would hide much."""
     texts = [plain(name, 60) for name in names]
     longest = max(map(len, texts))
-    if len(texts) <= 5 and longest <= 20:
+    if len(texts) <= 5 and longest <= 20 and not full:
         ax.legend(marks, texts)
         return
     figure, first = ax.get_figure(root=True), ax.get_legend() is None
