@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import polars as pl
-from hypothesis import strategies as st
 
 # Each new shape compiles every method again.
 SHAPES = [(24, 3), (7, 1), (3, 5), (1, 3)]
@@ -92,12 +91,8 @@ class Odd:
         return self.story
 
 
-def odd_data(shapes):
-    """Every choice comes from one seed, which spreads the examples more evenly than many draws."""
-    return st.integers(0, 2**32).map(lambda seed: _odd(shapes, seed))
-
-
-def _odd(shapes, seed):
+def odd_data(shapes, seed):
+    """Every choice comes from the seed, which is all that it takes to repeat a failure."""
     random = np.random.default_rng(seed)
 
     def pick(choices):

@@ -6,7 +6,6 @@ import warnings
 import jax
 import numpy as np
 import pytest
-from hypothesis import Phase, given, settings
 from odd.answers import ANSWERS
 from odd.inputs import SHAPES, odd_data
 
@@ -52,20 +51,18 @@ def check(name, data):
 @pytest.mark.odd_input
 @pytest.mark.parametrize("name", ANSWERS)
 def test_the_right_answer_or_a_clear_error(name):
-    @settings(max_examples=300, phases=[Phase.generate])
-    @given(odd_data(SHAPES[:2] if name in SLOW_TO_COMPILE else SHAPES))
-    def run(data):
+    answered = 0
+    for seed in range(300):
+        data = odd_data(SHAPES[:2] if name in SLOW_TO_COMPILE else SHAPES, seed)
         before = copy.deepcopy(data.X)
         try:
             with warnings.catch_warnings(action="error"):
                 check(name, data)
-        except (jmva.FitError, jmva.FitWarning):
-            if data.regular and in_range(name, data):
+            answered += 1
+        except Exception as error:
+            clear = isinstance(error, jmva.FitError | jmva.FitWarning)
+            if not clear or (data.regular and in_range(name, data)):
+                error.add_note(repr(data))
                 raise
-        else:
-            answered.append(data)
         assert np.array_equal(data.X, before)
-
-    answered = []
-    run()
-    assert len(answered) >= 60
+    assert answered >= 60

@@ -46,6 +46,11 @@ def is_floating(array: Array) -> bool:
     return getattr(array.dtype, "kind", "key") == "f" or array.dtype == jax.dtypes.bfloat16
 
 
+def is_faint(squares: Any, count: Any) -> Any:
+    """Whether a sum of squares is so small that XLA, which flushes the least to 0, biased it."""
+    return (squares > 0) & (squares < 1e4 * np.finfo(squares.dtype).tiny * count)
+
+
 def namespace(*arrays: Any) -> Any:
     """`jax.numpy` if any of the arrays is JAX's, and otherwise `numpy`."""
     return jax.numpy if any(isinstance(array, jax.Array) for array in arrays) else np

@@ -9,7 +9,7 @@ import numpy as np
 from jax import lax
 
 from jmva.core import boundary, options
-from jmva.core.arrays import Array, Data, is_traced, pytree, ratio, static
+from jmva.core.arrays import Array, Data, is_faint, is_traced, pytree, ratio, static
 from jmva.core.buffers import Borrowed
 from jmva.core.errors import FitError
 from jmva.core.names import Names
@@ -242,8 +242,11 @@ def _hotelling(
     df1 = jnp.full_like(nu, q)
     df2 = nu - q + 1 if reference == "f" else jnp.full_like(nu, jnp.inf)
     f = z @ z / _f_to_t2(df1, df2)
+    squares = diagonal(scatters).sum(axis=0)
     flags |= (
-        flag(Status.NOT_FINITE, ~jnp.isfinite(diagonal(scatters).sum(axis=0) + mean.value))
+        flag(
+            Status.NOT_FINITE, ~jnp.isfinite(squares + mean.value) | is_faint(squares, counts.sum())
+        )
         | flag(Status.TOO_FEW_ROWS, counts.sum() < needed, count=counts.sum(), needed=needed)
         | flag(Status.TOO_FEW_IN_CLASS, counts < least, count=counts, needed=least)
         | flag(Status.SINGULAR, constant | collinear)

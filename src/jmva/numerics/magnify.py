@@ -4,11 +4,11 @@ from typing import Any
 
 import jax.numpy as jnp
 
-from jmva.core.arrays import Array, namespace
+from jmva.core.arrays import namespace
 from jmva.numerics.distances import Metric, euclidean
 
 
-def magnifier(points: Array, metric: Metric) -> Any:
+def magnifier(points: Any, metric: Metric) -> Any:
     """A power of 2 by which to multiply rows before measuring them. For most data it is 1."""
     if metric is not euclidean:
         return 1

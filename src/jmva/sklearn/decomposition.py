@@ -97,7 +97,7 @@ class FactorAnalysis(_LatentNormal):
         n_components: The number of factors k. By default, the most that the correlations of p
             columns determine, for which (p - k)² is at least p + k.
         rotation: None, "varimax" or "promax". It turns the standardised loadings, as in R.
-        random_state: Seeds the further starts that are tried in a Heywood case.
+        random_state: Seeds the starts after the first.
 
     Attributes:
         components_: The loadings, in rows and in the units of the columns.
