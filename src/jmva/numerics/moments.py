@@ -9,6 +9,7 @@ import jax.numpy as jnp
 from jax import lax
 
 from jmva.core.arrays import Array, pytree, ratio, spoil
+from jmva.core.errors import require_memory
 from jmva.core.rows import Block, Point, Rows
 from jmva.core.status import Flags, Status, flag
 
@@ -68,7 +69,7 @@ class Sums:
             counts=counts,
             means=self.means + share[:, None] * gap,
             scatter=self.scatter + other.scatter + cross,
-            grains=jnp.maximum(self.grains, other.grains),
+            grains=jnp.maximum(*(s.grains * (s.counts != 0)[:, None] for s in (self, other))),
         )
 
 
@@ -101,9 +102,11 @@ def accumulate(rows: Rows, form: Form) -> Sums:
         placed = (jnp.zeros((K, *x.shape[1:]), x.dtype).at[k].set(x[0]) for x in totals)
         return scatter.at[k].add(squares), tuple(placed)
 
-    empty = jnp.zeros({"diagonal": (p,), "pooled": (p, p), "by_class": (K, p, p)}[form], rows.dtype)
-    scan = rows.scan_classes if sort else rows.scan
-    scatter, (counts, residuals, pivots) = scan(add, empty)
+    shape = {"diagonal": (p,), "pooled": (p, p), "by_class": (K, p, p)}[form]
+    scan = Rows.scan_classes if sort else Rows.scan
+    scatter, (counts, residuals, pivots) = rows.apart(
+        lambda rows: scan(rows, add, jnp.zeros(shape, rows.dtype))
+    )
 
     totals = jnp.sum(counts[..., None] * pivots + residuals, axis=0)
     means = ratio(totals, counts.sum(axis=0)[:, None])
@@ -122,6 +125,12 @@ def accumulate(rows: Rows, form: Form) -> Sums:
         scatter=scatter,
         grains=lax.stop_gradient(grains),
     )
+
+
+def require_covariances(p: int, count: int) -> None:
+    """Refuse covariances that, with the copies made on the way, cannot fit in memory."""
+    remedy = "Reduce the columns first with pca, which forms no covariance of wide data."
+    require_memory(4 * count * p * p, f"The covariance of {p:,} columns", remedy)
 
 
 def class_means(origin: Point, offsets: Array, counts: Array) -> Array:
