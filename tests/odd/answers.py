@@ -270,6 +270,20 @@ def classical_mds(d):
     yield np.asarray(fit.transform(given)) / d.unit, fit.points / d.unit
 
 
+@answer
+def landmark_mds(d):
+    """With every row a landmark, it is classical scaling."""
+    yield (fit := jmva.landmark_mds(d.X, kind="classical"))
+    values = np.linalg.eigvalsh(covariance(d.U))[::-1] * (d.n - 1)
+    yield np.sum((fit.points / d.unit) ** 2, axis=0), np.r_[values, 0][:2]
+
+
+@answer
+def shard(d):
+    yield (fit := jmva.moments(jmva.shard(d.X)))
+    yield fit.mean / d.units, d.Z.mean(axis=0)
+
+
 def classical_distances(d):
     centred = d.U - d.U.mean(axis=0)
     return pdist(centred @ np.linalg.svd(centred)[2][:2].T)

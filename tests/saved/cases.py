@@ -31,6 +31,7 @@ CASES = {
     "grid_search": lambda: jmva.grid_search(
         jmva.lda, *CLASSIFIED, grid={"shrinkage": [0.1, 0.9]}, folds=FOLDS
     ),
+    "landmark_mds": lambda: jmva.landmark_mds(FRAME, kind="classical", n_landmarks=12),
     "likelihood_ratio": lambda: jmva.likelihood_ratio_test(LOGISTIC()),
     "linear_rule": lambda: jmva.linear_rule(FRAME.iloc[0], 0.5, classes=[False, True]),
     "misclassification": lambda: jmva.lda(*CLASSIFIED).misclassification(),
