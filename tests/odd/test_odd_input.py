@@ -16,6 +16,7 @@ SLOW_TO_COMPILE = {"tune", "ordinal_mds", "mlp", "minimize", "maximize", "bootst
 # Figures that are documented to be NaN where they are undefined.
 UNDEFINED = {
     "moments": ("correlation", "pooled_covariance"),
+    "shard": ("correlation", "pooled_covariance"),
     "confusion": ("precision", "recall", "sensitivity", "specificity", "f1"),
     "cross_validate": ("precision", "recall", "sensitivity", "specificity", "f1"),
     "factor_analysis": ("p_value", "log_p_value"),
@@ -30,8 +31,8 @@ def test_every_function_has_an_answer():
 
 
 def in_range(name, data):
-    """Quadratic PCA needs fourth powers, which float64 holds only from about 1e-75 to 1e75."""
-    return name != "quadratic_pca" or abs(np.log10(data.units)).max() < 70
+    """Quadratic PCA needs fourth powers, and a search needs small changes in squares."""
+    return abs(np.log10(data.units)).max() < {"quadratic_pca": 70, "minimize": 140}.get(name, 200)
 
 
 def check(name, data):

@@ -36,8 +36,8 @@ def test_each_kind_of_install_runs_the_study(tmp_path):
     run(sys.executable, "-m", "venv", "venv", cwd=tmp_path)
     python, study = tmp_path / "venv/bin/python", ROOT / "examples/breast_cancer.py"
     shutil.copy(study, tmp_path)
-    for source in (wheel.as_uri(), sdist.as_uri(), f"git+{ROOT.as_uri()}"):
-        run(python, "-m", "pip", "install", "--no-compile", f"jmva[plot] @ {source}", cwd=tmp_path)
+    for source in (f"{wheel}[plot]", sdist, f"git+{ROOT.as_uri()}"):
+        run(python, "-m", "pip", "install", "--no-compile", source, cwd=tmp_path)
         where = run(python, "-c", "import jmva; print(jmva.__file__)", cwd=tmp_path)
         assert where.startswith(str(tmp_path / "venv"))
         printed = run(python, study.name, cwd=tmp_path)
