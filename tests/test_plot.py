@@ -34,7 +34,10 @@ def test_scores(pca):
     ax = jmva.plot.scores(pca, X, Y, components=(2, 0))
     assert (ax.get_xlabel(), ax.get_ylabel(), ax.get_aspect()) == ("PC3 (9.4%)", "PC1 (44.3%)", 1)
     assert [text.get_text() for text in ax.get_legend().texts] == ["B", "M"]
-    assert_close(np.asarray(ax.collections[1].get_offsets()), pca.transform(X[Y == "M"])[:, [2, 0]])
+    assert_close(
+        np.asarray(ax.collections[1].get_offsets()),
+        pca.transform(X[Y == "M"])[["PC3", "PC1"]].to_numpy(),
+    )
 
 
 def test_scores_of_a_pipeline_that_ends_in_lda(iris):
@@ -50,6 +53,15 @@ def test_a_biplot_has_the_loadings_and_labels_that_do_not_overlap(pca):
     assert_close(np.array(stretch), stretch[0][0])
     boxes = [Text.get_window_extent(text) for text in ax.texts]
     assert not any(a.overlaps(b) for a, b in itertools.combinations(boxes, 2))
+
+
+def test_a_legend_of_many_classes_is_below_the_axes_and_inside_the_figure(pca):
+    ax = jmva.plot.scores(pca, X, [f"a class with a long name {i % 10}" for i in range(len(X))])
+    ax.figure.canvas.draw()
+    box, page = ax.get_legend().get_window_extent(), ax.figure.bbox
+    assert box.y1 < ax.xaxis.label.get_window_extent().y0
+    assert page.contains(*box.min)
+    assert page.contains(*box.max)
 
 
 def test_correlation_is_white_at_zero():

@@ -15,6 +15,9 @@ Data: TypeAlias = Any
 
 T = TypeVar("T")
 
+RECORDS: list[type] = []
+"""Every `pytree` class, so that a saved file can name one without naming its module."""
+
 
 def static(**options: Any) -> Any:
     """Declare a field that fixes a shape or selects code, and is therefore not a leaf."""
@@ -30,7 +33,8 @@ def cosmetic(default: Any) -> Any:
 def pytree(cls: type[T]) -> type[T]:
     """Make a class an immutable record that JAX's transformations pass through."""
     record = dataclasses.dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-    return jax.tree_util.register_dataclass(record(cls))
+    RECORDS.append(record(cls))
+    return jax.tree_util.register_dataclass(cls)
 
 
 def is_traced(*trees: Any) -> bool:
@@ -40,6 +44,11 @@ def is_traced(*trees: Any) -> bool:
 
 def is_floating(array: Array) -> bool:
     return getattr(array.dtype, "kind", "key") == "f" or array.dtype == jax.dtypes.bfloat16
+
+
+def is_faint(squares: Any, count: Any) -> Any:
+    """Whether a sum of squares is so small that XLA, which flushes the least to 0, biased it."""
+    return (squares > 0) & (squares < 1e4 * np.finfo(squares.dtype).tiny * count)
 
 
 def namespace(*arrays: Any) -> Any:
@@ -52,6 +61,14 @@ def ratio(top: Array, bottom: Any, otherwise: float = 0.0) -> Any:
     xp = namespace(top, bottom)
     zero = bottom == 0
     return xp.where(zero, otherwise, top / xp.where(zero, 1, bottom))
+
+
+def quotient(top: Array, bottom: Array) -> Any:
+    """`ratio`, for operands that may be huge or tiny. JAX's own derivative squares the divisor."""
+    if not is_traced(bottom):
+        return ratio(top, bottom)
+    unit = jax.lax.stop_gradient(bottom)
+    return ratio(ratio(top, unit), ratio(bottom, unit))
 
 
 def root(square: Array) -> Any:

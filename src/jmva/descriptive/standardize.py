@@ -38,11 +38,11 @@ class Standardize(Model):
         """The names of the columns that `transform` returns."""
         return self.columns
 
-    def transform(self, X: Data) -> Array:
+    def transform(self, X: Data) -> Data:
         """(X - mean) / scale."""
         return boundary.apply(_transform, self, X)
 
-    def inverse_transform(self, Z: Data) -> Array:
+    def inverse_transform(self, Z: Data) -> Data:
         """Z * scale + mean."""
         return boundary.apply(
             _inverse_transform, self, Z, scores=self.output_columns or self.n_features
