@@ -28,8 +28,10 @@ def probabilities(fit, new):
     return fit.predict_proba(new)
 
 
-def scores(fit, new):
-    return fit.transform(new)
+def scores(fit, new, side=None):
+    Z = fit.transform(**{side: new}) if side else fit.transform(new)
+    assert isinstance(Z, type(new)) or not hasattr(new, "columns")
+    return np.asarray(Z) if hasattr(Z, "columns") else Z
 
 
 @dataclasses.dataclass
@@ -72,7 +74,7 @@ def of_columns(scale, weighted=False):
 
 def placed(fit, new):
     squares = new.select(pl.all() ** 2) if isinstance(new, pl.DataFrame) else new**2
-    return fit.transform(squares / 10) + fit.points[:7]
+    return scores(fit, squares / 10) + fit.points[:7]
 
 
 def combined(X, y, weights=None):
@@ -120,21 +122,26 @@ METHODS = {
     "projection_pursuit": Method(unsupervised(jmva.projection_pursuit, index="holes"), scores),
     "ica": Method(
         unsupervised(jmva.ica, n_components=2),
-        lambda fit, new: fit.transform(new) * fit.log_likelihood,
+        lambda fit, new: scores(fit, new) * fit.log_likelihood,
     ),
     "factor_analysis": Method(
         unsupervised(jmva.factor_analysis, n_factors=2, rotation="promax"),
-        lambda fit, new: fit.transform(new) * fit.chi2,
+        lambda fit, new: scores(fit, new) * fit.chi2,
     ),
-    "cca": Method(canonical, lambda fit, new: sum(fit.transform(*halves(new)))),
+    "cca": Method(
+        canonical,
+        lambda fit, new: sum(
+            scores(fit, half, side) for side, half in zip("XY", halves(new), strict=True)
+        ),
+    ),
     "som": Method(
         unsupervised(jmva.som, grid=(2, 3)),
-        lambda fit, new: fit.transform(new) + fit.prototypes.sum() * fit.quantization_error,
+        lambda fit, new: scores(fit, new) + fit.prototypes.sum() * fit.quantization_error,
     ),
     "gtm": Method(unsupervised(jmva.gtm, grid=(3, 4), basis=(2, 2)), scores),
     "lda": Method(
         partial(jmva.lda, shrinkage=0.1),
-        lambda fit, new: fit.predict_proba(new)[:, :2] + fit.transform(new),
+        lambda fit, new: fit.predict_proba(new)[:, :2] + scores(fit, new),
     ),
     "qda": Method(partial(jmva.qda, shrinkage=0.1, priors=[0.2, 0.3, 0.5])),
     "logistic": Method(
@@ -151,7 +158,7 @@ METHODS = {
     "minimum_spanning_tree": Method(
         of_columns(jmva.minimum_spanning_tree), lambda fit, _: fit.lengths
     ),
-    "procrustes": Method(procrustes, lambda fit, new: fit.transform(new)[:, :2] * fit.residual),
+    "procrustes": Method(procrustes, lambda fit, new: scores(fit, new)[:, :2] * fit.residual),
     "ml_rule": Method(against_wide),
     "normal": Method(unsupervised(jmva.normal), lambda fit, new: fit.log_density(new)),
     "hotelling": Method(unsupervised(jmva.hotelling, mu=0.1), log_p),
@@ -176,6 +183,7 @@ def test_every_fit_has_a_row():
     assessed |= {"permutation_test", "tune"}
     assessed |= {"landmark_mds"}  # it samples the rows; tests/embedding transforms it
     untraceable = {"grid_search", "shard"}  # one picks options in Python, and one moves host data
+    untraceable |= {"save", "load"}
     functions = {name for name in jmva.__all__ if name.islower()} - {"datasets", "objectives"}
     assert functions - assessed - untraceable <= set(METHODS)
 
@@ -242,11 +250,12 @@ def test_frames_equal_arrays(method, frame):
 
 
 @every
-def test_pickling(method):
+def test_pickling_and_saving(method, tmp_path):
     fit = method.fit(pd.DataFrame(X, columns=NAMES), Y, weights=W)
-    copy = pickle.loads(pickle.dumps(fit))
-    assert_close(method.read(copy, NEW), method.read(fit, NEW), rtol=0, atol=0)
-    assert str(copy) == str(fit)
+    jmva.save(tmp_path / "fit.jmva", fit)
+    for copy in (pickle.loads(pickle.dumps(fit)), jmva.load(tmp_path / "fit.jmva")):
+        assert_close(method.read(copy, NEW), method.read(fit, NEW), rtol=0, atol=0)
+        assert str(copy) == str(fit)
 
 
 @every

@@ -44,6 +44,7 @@ from jmva.reduction.ica import ICA, ica
 from jmva.reduction.pca import PCA, pca
 from jmva.reduction.pursuit import ProjectionPursuit, projection_pursuit
 from jmva.reduction.quadratic import QuadraticPCA, quadratic_pca
+from jmva.storage.archive import load, save
 from jmva.workflow.bootstrap import Bootstrap, bootstrap
 from jmva.workflow.figures import Figures
 from jmva.workflow.folds import split
@@ -134,6 +135,7 @@ __all__ = [
     "lda",
     "likelihood_ratio_test",
     "linear_rule",
+    "load",
     "log_loss",
     "logistic",
     "majority",
@@ -158,6 +160,7 @@ __all__ = [
     "quadratic_pca",
     "roc",
     "sammon",
+    "save",
     "shard",
     "simulate",
     "som",
@@ -171,7 +174,7 @@ __all__ = [
 
 
 def __getattr__(name: str) -> ModuleType:
-    """Import `jmva.plot` on first use, since it needs matplotlib."""
-    if name == "plot":
-        return importlib.import_module("jmva.plot")
+    """Import `jmva.plot` and `jmva.sklearn` on first use, since each needs an extra."""
+    if name in ("plot", "sklearn"):
+        return importlib.import_module(f"jmva.{name}")
     raise AttributeError(f"module 'jmva' has no attribute {name!r}")

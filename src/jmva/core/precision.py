@@ -84,13 +84,19 @@ class Precision:
         with np.errstate(over="ignore", invalid="ignore"):
             some = values[:: max(1, len(values) // 100)].astype(float)
             typical = np.nan_to_num(np.median(some, axis=0))
-            high = typical.astype(np.float32).astype(float)
+            high = _to_24_bits(typical)
             # Values around a large offset may differ only below its 24 bits. Other columns do
             # without a low part, which would keep their zeros from coming back exactly.
             tight = np.ptp(some, axis=0) < 1e-3 * abs(typical)
-            low = np.where(tight, typical - high, 0).astype(np.float32).astype(float)
+            low = _to_24_bits(np.where(tight, typical - high, 0))
             rounding = Rounding(Point(high=high, low=low), resolution)
             return self.cast(((values - high) - low, rounding))
+
+
+def _to_24_bits(x: np.ndarray) -> np.ndarray:
+    """Round as float32 does, but keep the range of float64."""
+    fraction, exponent = np.frexp(x)
+    return np.ldexp(fraction.astype(np.float32).astype(float), exponent)
 
 
 @functools.cache

@@ -68,8 +68,8 @@ _MESSAGES = {
     "With n_classes=K, y must hold 0 to K - 1.",
     Status.WEIGHTS_NOT_COUNTS: "The weights sum to 1 or less, but weights are counts: 2 means "
     "that a row was seen twice. Rescale them to sum to the number of observations.",
-    Status.NOT_FINITE: "Column {column}{others} has values that are missing, infinite or too "
-    "large to square. Drop or impute such rows, or rescale the column.",
+    Status.NOT_FINITE: "Column {column}{others} has values that are missing, infinite, or too "
+    "small or too large to square. Drop or impute such rows, or rescale the column.",
     Status.ONE_CLASS: "Only class {label} has any rows with weight. "
     "Pass rows from at least two classes.",
     Status.PRIORS_ON_EMPTY_CLASSES: "Every class with a prior above 0 has no rows with weight. "
@@ -112,7 +112,8 @@ _MESSAGES = {
     Status.INFEASIBLE: "No point was found that meets the constraints, so they may be infeasible. "
     "Check that they do not contradict each other, or start nearer to them.",
     Status.UNBOUNDED: "The objective is unbounded: it goes on improving as x grows without limit. "
-    "Add a constraint or a penalty, or check whether it should be minimised or maximised.",
+    "Add a constraint or a penalty, or check whether it should be minimised or maximised. If its "
+    "optimum is over 1e15 times the size of x0, start nearer.",
     Status.BAD_REPLICATES: "Some replicates failed, and are left out (see n_failed), or gave a "
     "warning. Call the function outside the transformation to have the cause named.",
     Status.CONSTANT_COLUMN: "Column {column}{others} is constant, up to rounding, so it keeps "

@@ -55,7 +55,7 @@ class Configuration(Result):
     def _points_table(self, **more: Any) -> str:
         cells = np.array([*np.asarray(self.points).T, *more.values()], object).T
         rows = self.columns or range(self.n_objects)
-        return table("Points", cells, rows, [*self.output_columns, *more])
+        return table("Points", cells, rows, [*self.output_columns, *more], main=True)
 
     def _read_new(self, data: Data, name: str, complete: str = "") -> Array:
         """A matrix (m, n) from new objects to the fit's. Bad traced rows become NaN."""

@@ -25,6 +25,7 @@ from jmva.numerics.distances import (
     read_metric,
     sphering,
 )
+from jmva.numerics.magnify import magnifier
 
 _TILE = 640  # rows on each side; a tile stays in cache, and its size needs no new program
 
@@ -72,14 +73,16 @@ def distances(X: Data, Y: Data = None, *, metric: str | Metric = "euclidean") ->
     remedy = "Take fewer at a time, or to map them, use landmark_mds(X), which needs only a few."
     require_memory(2 * n * m, f"The distances from {n:,} rows to {m:,}", remedy)
     Z = boundary.fit(_prepare, read_sample(stack), metric=metric).points
-    closure = metric_closure(metric, p)
+    closure, factor = metric_closure(metric, p), magnifier(Z, metric)
+    Z = Z * factor
     measure = functools.partial(
         boundary.evaluate, _between, writable=False, closure=closure, metric=metric
     )
     A, B = (Z[:n], Z[:n]) if Y is None else (Z[:n], Z[n : n + m])
     if namespace(Z) is np and not is_traced(closure):
-        return _by_tiles(measure, A, B, square=Y is None, symmetric=metric in METRICS.values())
-    D = measure((A, B))
+        D = _by_tiles(measure, A, B, square=Y is None, symmetric=metric in METRICS.values())
+        return D if factor == 1 else D / factor
+    D = measure((A, B)) / factor
     return D * ~jnp.eye(n, dtype=bool) if Y is None else D
 
 

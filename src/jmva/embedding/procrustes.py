@@ -55,7 +55,12 @@ class Procrustes(Model):
         """`residual / total`. With `scale=True` it is the symmetric m², as in SciPy."""
         return ratio(self.residual, self.total, np.nan)
 
-    def transform(self, points: Data) -> Array:
+    @property
+    def output_columns(self) -> tuple[str, ...]:
+        """The names of the target's axes."""
+        return tuple(f"axis {j + 1}" for j in range(self.aligned.shape[-1]))
+
+    def transform(self, points: Data) -> Data:
         """Apply the same motion to other points."""
         return boundary.apply(
             _transform, self, points.points if isinstance(points, Configuration) else points
@@ -66,7 +71,7 @@ class Procrustes(Model):
 
     def _summary(self) -> list[str]:
         (n, k), R = self.aligned.shape, np.asarray(self.rotation)
-        axes = [f"axis {j + 1}" for j in range(k)]
+        axes = self.output_columns
         reflected = len(R) == k and np.linalg.det(R) < 0
         return [
             f"Procrustes analysis: {plural(n, 'point')} in {plural(k, 'dimension')}",
@@ -109,7 +114,7 @@ def procrustes(
     try:
         fit = boundary.fit(_procrustes, sample, k=k, scale=options.switch("scale", scale))
     except FitError as error:
-        if np.ptp(np.asarray(moving.values), axis=0).any():
+        if np.ptp(np.asarray(moving.values, float), axis=0).any():
             raise
         raise FitError("The points all coincide, so they have no size. Set scale=False.") from error
     return dataclasses.replace(fit, aligned=fit.aligned[:n], names=Names(moving.columns))

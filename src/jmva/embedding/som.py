@@ -17,7 +17,9 @@ from jmva.core.sample import read_sample
 from jmva.core.summary import number, percent, plural, table
 from jmva.embedding import lattice
 from jmva.embedding.lattice import Grid, NodeMap, first_best, nearness
+from jmva.numerics.distances import euclidean
 from jmva.numerics.drawing import drawn
+from jmva.numerics.magnify import magnifier
 
 _TOPOLOGIES = ("rectangular", "hexagonal")
 _TOUCHING = 1.5  # grid steps: eight neighbours on a rectangular grid, and six on a hexagonal one
@@ -214,7 +216,12 @@ def _match(M: Array, nodes: Any, Z: jax.Array) -> tuple[jax.Array, jax.Array, ja
     first = first_best(scores)
     second = first_best(jnp.where(jnp.arange(len(M))[:, None] == first[None, :], -jnp.inf, scores))
     broken = jnp.sum((places[first] - places[second]) ** 2, axis=1) > _TOUCHING**2
-    return first, root(jnp.sum((Z - M[first]) ** 2, axis=1)), broken.astype(Z.dtype)
+    factor = magnifier(M, euclidean)
+    return (
+        first,
+        root(jnp.sum(((Z - M[first]) * factor) ** 2, axis=1)) / factor,
+        broken.astype(Z.dtype),
+    )
 
 
 def _transform(fit: SOM, Z: jax.Array) -> jax.Array:

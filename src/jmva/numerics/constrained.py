@@ -93,7 +93,7 @@ def minimise(
 
 
 def _search(problem: Problem, x0: jax.Array, optimizer: Any, max_steps: Any) -> _Round:
-    eps, unit = jnp.finfo(x0.dtype).eps, jnp.where(x0.any(), abs(x0).max(), 1)
+    eps, unit = jnp.finfo(x0.dtype).eps, _unit(problem, x0)
     # A descent that gets this far has run away.
     far = min(1e15, float(jnp.finfo(x0.dtype).max) ** 0.25) * jnp.maximum(unit, 1)
     # Only the default optimiser can be held to rounding.
@@ -166,6 +166,15 @@ def _search(problem: Problem, x0: jax.Array, optimizer: Any, max_steps: Any) -> 
     return lax.while_loop(lambda state: ~state.done, advance, first)
 
 
+def _unit(problem: Problem, x0: jax.Array) -> jax.Array:
+    """The size of the start. For 0 it is 1, unless a free minimum is plainly far nearer."""
+    (f, c), slope = problem(x0), jax.grad(lambda x: problem(x)[0])
+    g, bend = jax.jvp(slope, (x0,), (curvature.irregular(x0),))
+    step = abs(g).max() / abs(bend).max()
+    near = (step < 1e-8) & (step * abs(g).max() > _loose(x0) * abs(f)) & (c.size == 0)
+    return jnp.where(x0.any(), abs(x0).max(), jnp.where(near, step, 1))
+
+
 def _gauge(problem: Problem, x: jax.Array, unit: jax.Array, tight: float) -> _Gauge:
     scale = jnp.where(x.any(), jnp.maximum(abs(x), 1e-4 * jnp.maximum(abs(x).max(), unit)), unit)
     (f, c), (g, J) = problem(x), jax.jacrev(problem)(x)
@@ -176,7 +185,10 @@ def _gauge(problem: Problem, x: jax.Array, unit: jax.Array, tight: float) -> _Ga
     size = abs(f) + abs(g).sum()
     # Rounding x moves the gradient by a share of the bend, so that much is allowed for.
     terms = size + bends * (tight / _loose(x))
-    error = ratio(abs(g - multipliers @ J), terms).max()
+    slopes = abs(g - multipliers @ J)
+    # Far from an optimum f can dwarf a slope, but no curvature nearby would level that slope.
+    distant = slopes.max() > 1e3 * bends.sum() + 1e-3 * abs(g).sum()
+    error = jnp.maximum(ratio(slopes, terms).max(), 1e-2 * distant)
     size += _loose(x) * bends.sum()
     spans = abs(J).sum(axis=1) + abs(c)
     violation = jnp.max(ratio(abs(c), spans), initial=0)

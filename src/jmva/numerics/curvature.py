@@ -104,7 +104,7 @@ def _balanced(hessian: Product, like: jax.Array, units_of: Any = None) -> tuple[
     H = formed(hessian)
     sizes = abs(H if units_of is None else formed(units_of))
     # A zero on the diagonal takes its unit from the rest of its row.
-    rest = jnp.max(ratio(sizes**2, sizes.diagonal()[None, :]), axis=1)
+    rest = jnp.max(sizes * ratio(sizes, sizes.diagonal()[None, :]), axis=1)
     diagonal = jnp.where(sizes.diagonal() > 1e-8 * rest, sizes.diagonal(), rest)
     diagonal = jnp.where(diagonal > 0, diagonal, sizes.max() + (sizes.max() == 0))
     scale = jax.lax.rsqrt(diagonal)

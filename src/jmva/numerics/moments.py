@@ -8,7 +8,7 @@ import jax
 import jax.numpy as jnp
 from jax import lax
 
-from jmva.core.arrays import Array, pytree, ratio, spoil
+from jmva.core.arrays import Array, is_faint, pytree, ratio, spoil
 from jmva.core.errors import require_memory
 from jmva.core.rows import Block, Point, Rows
 from jmva.core.status import Flags, Status, flag
@@ -56,7 +56,12 @@ class Sums:
     def check(self) -> Flags:
         p = len(self.grain)
         squares = self.scatter if self.scatter.ndim == 1 else diagonal(self.scatter)
-        return flag(Status.NOT_FINITE, ~jnp.isfinite(squares.reshape(-1, p).sum(0) + self.centre))
+        total = squares.reshape(-1, p).sum(0)
+        # If every square was flushed, only the means are left to show that a column varies.
+        moved = jnp.abs(self.means).max(axis=0)
+        flushed = (total == 0) & (moved > 0) & (moved < 4 * jnp.finfo(total.dtype).tiny ** 0.5)
+        faint = is_faint(total, self.counts.sum()) | flushed
+        return flag(Status.NOT_FINITE, ~jnp.isfinite(total + self.centre) | faint)
 
     def __add__(self, other: Self) -> Self:
         """The sums of both sets of rows, for scatter by class (Chan, Golub and LeVeque, 1979)."""
@@ -118,6 +123,7 @@ def accumulate(rows: Rows, form: Form) -> Sums:
 
     held = rows.resolution * abs(origin.value[None, :] + means)
     grains = held + 64 * jnp.finfo(rows.dtype).eps * abs(means)
+    grains += 300 * jnp.finfo(rows.dtype).tiny ** 0.5  # what is flushed is rounding too
     return Sums(
         origin=origin,
         counts=counts.sum(axis=0),

@@ -7,7 +7,7 @@ import jax.numpy as jnp
 from jax import lax
 from jax.scipy.linalg import solve_triangular
 
-from jmva.core.arrays import Array
+from jmva.core.arrays import Array, quotient
 from jmva.numerics.control import redo_if
 
 
@@ -40,7 +40,7 @@ def whiten(S: Array, grain: Array) -> Whitener:
     """Factor S through its correlations, so that rank does not depend on units."""
     scale, constant = column_scale(S.diagonal(), grain)
     identity = jnp.eye(len(S), dtype=S.dtype)
-    C = jnp.where(identity == 1, 1, S / scale[:, None] / scale[None, :])
+    C = jnp.where(identity == 1, 1, quotient(quotient(S, scale[:, None]), scale[None, :]))
 
     def inverse_factor(C: jax.Array) -> jax.Array:
         return invert_lower(jnp.linalg.cholesky(C))

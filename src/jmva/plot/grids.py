@@ -10,11 +10,10 @@ from matplotlib.ticker import MaxNLocator
 
 from jmva.core.arrays import Data
 from jmva.core.errors import FitError
-from jmva.core.labels import Labels, read_labels
-from jmva.core.tables import require_aligned
 from jmva.descriptive.labelled import read_positions
 from jmva.embedding.lattice import positions
 from jmva.plot.canvas import axes_or_new, having, plain, scatter
+from jmva.plot.plane import labels_of
 
 _MOST_PLANES = 36
 
@@ -38,7 +37,7 @@ def u_matrix(fit: Any, X: Data = None, y: Data = None, *, ax: Axes | None = None
     if X is not None:
         Z = np.asarray(fit.transform(X))
         jitter = np.random.default_rng(0).uniform(-0.3, 0.3, Z.shape)
-        _points(ax, Z + jitter, _labels(X, y, len(Z)))
+        scatter(ax, Z + jitter, labels_of(X, y, len(Z)), alpha=0.9, full=True)
     for axis in (ax.xaxis, ax.yaxis):
         axis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
     ax.set(xlabel="Across the grid", ylabel="Up the grid")
@@ -65,12 +64,12 @@ def component_planes(fit: Any, *, columns: Any = None, ax: Axes | None = None) -
     ax.set_axis_off()
     for place, j in enumerate(chosen):
         left, bottom = place % across / across, (down - 1 - place // across) / down
-        panel = ax.inset_axes((left, bottom + 0.02 / down, 0.72 / across, 0.84 / down))
+        panel = ax.inset_axes((left, bottom + 0.02 / down, 0.72 / across, 0.8 / down))
         tiles = _tiles(panel, fit, np.asarray(fit.prototypes)[:, j], cmap="viridis")
         bar = ax.figure.colorbar(tiles, cax=panel.inset_axes((1.04, 0, 0.06, 1)))
         bar.ax.tick_params(labelsize=7)
         panel.set(xticks=[], yticks=[])
-        panel.set_title(plain(fit._headings[j]), fontsize=9, pad=3)
+        panel.set_title(plain(fit._headings[j], 30), fontsize=9, pad=3)
     return ax
 
 
@@ -99,27 +98,10 @@ def gtm_map(
     Z = np.asarray(fit.transform(X))
     if modes:
         ax.plot(*np.dstack([Z, fit.modes(X)]).transpose(1, 2, 0), color="0.35", linewidth=0.5)
-    _points(ax, Z, _labels(X, y, len(Z)))
+    scatter(ax, Z, labels_of(X, y, len(Z)), alpha=0.9, full=True)
     ax.set(xlabel="Across the map", ylabel="Up the map", aspect="equal")
     ax.set(xticks=[-1, 0, 1], yticks=[-1, 0, 1])
     return ax
-
-
-def _labels(X: Data, y: Data, n: int) -> Labels | None:
-    labels = None if y is None else read_labels(y)
-    if labels is not None:
-        require_aligned(X, y, n, len(labels))
-    return labels
-
-
-def _points(ax: Axes, Z: np.ndarray, labels: Labels | None) -> None:
-    """The rows fill the map, so their legend goes above it."""
-    scatter(ax, Z, labels, alpha=0.9)
-    if legend := ax.get_legend():
-        names = [text.get_text() for text in legend.get_texts()]
-        across = max(1, min(len(names), 56 // (6 + max(map(len, names)))))
-        marks: Any = legend.legend_handles
-        ax.legend(marks, names, ncols=across, loc="lower center", bbox_to_anchor=(0.5, 1))
 
 
 def _tiles(ax: Axes, fit: Any, values: np.ndarray, cmap: str) -> PolyCollection:

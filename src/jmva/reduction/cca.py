@@ -17,7 +17,7 @@ from jmva.core.result import Result, turn_columns
 from jmva.core.rows import Point, Rows
 from jmva.core.sample import Sample, read_sample
 from jmva.core.status import Status, flag
-from jmva.core.summary import number, plural, table
+from jmva.core.summary import formatted, number, plural, table
 from jmva.core.tables import Rounding, Table, require_aligned
 from jmva.descriptive.moments import require_covariances
 from jmva.descriptive.significance import figure, p_text
@@ -134,7 +134,8 @@ class CCA(Result):
 
     def _summary(self) -> list[str]:
         p, q, axes = self.n_x, len(self.y_coef), self.output_columns
-        title, cells = "With a ridge", {"correlation": [f"{r:z.4f}" for r in self.correlations]}
+        title = "With a ridge"
+        cells = {"correlation": [formatted(r, "z.4f") for r in self.correlations]}
         if not np.isnan(np.asarray(self.chi2)).all():
             title = "Correlations, and tests that each and all after it are 0"
             cells |= {
@@ -146,7 +147,7 @@ class CCA(Result):
         return [
             f"Canonical correlations: {plural(self.count, 'row')}, {plural(p, 'column')} of X "
             f"and {q} of Y",
-            table(title, np.array([*cells.values()]).T, axes, cells),
+            table(title, np.array([*cells.values()], object).T, axes, cells),
             table("Coefficients of X", self.x_coef, self._headings[:p], axes),
             table("Coefficients of Y", self.y_coef, self._headings[p:], axes),
         ]

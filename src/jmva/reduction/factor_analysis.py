@@ -13,7 +13,7 @@ from jmva.core.errors import FitError
 from jmva.core.result import turn_columns
 from jmva.core.rows import Rows
 from jmva.core.status import Status, flag
-from jmva.core.summary import number, percent, plural, table
+from jmva.core.summary import each, number, percent, plural, table
 from jmva.descriptive.moments import (
     Moments,
     fit_to,
@@ -116,7 +116,7 @@ class FactorAnalysis(Projection):
         (p, k), axes = self.loadings.shape, self.output_columns
         squares = np.sum(np.asarray(self.loadings) ** 2, axis=0)
         cells = np.array([squares, squares / p, squares.cumsum() / p], object).T
-        cells[:, 1:] = np.vectorize(percent)(cells[:, 1:])
+        cells[:, 1:] = each(percent, cells[:, 1:])
         both = np.c_[self.loadings, self.uniquenesses]
         oblique = table(
             "Correlations of the factors", self.factor_correlation, axes, axes, digits=3
@@ -207,7 +207,7 @@ def _factor_analysis(
     n, p = sums.counts.sum(), len(sums.grain)
     S = sums.scatter / (n - 1)
     scale, constant = column_scale(S.diagonal(), sums.grain)
-    R = S / jnp.outer(scale, scale)
+    R = jnp.asarray(S) / jnp.outer(scale, scale)
     A, _, _, collinear = whiten(R, sums.grain / scale)
     precision = A.T @ A
     found = maximise(R, 1 / precision.diagonal(), k, least, n_starts, key)

@@ -16,7 +16,7 @@ from jmva.core.result import turn_columns
 from jmva.core.rows import Rows
 from jmva.core.sample import read_sample
 from jmva.core.status import ERRORS, Flags, Status, flag
-from jmva.core.summary import number, percent, plural, table
+from jmva.core.summary import each, formatted, number, percent, plural, table
 from jmva.numerics import eigen
 from jmva.numerics.drawing import drawn
 from jmva.numerics.orthonormal import orthonormal
@@ -80,8 +80,8 @@ class ICA(Projection):
         }
 
     def _summary(self) -> list[str]:
-        shares = map(percent, np.mean(np.asarray(self.loadings) ** 2, axis=0))
-        cells = np.c_[[*shares], [f"{x:z.2f}" for x in self.kurtosis], self.densities]
+        shares = each(percent, np.mean(np.asarray(self.loadings) ** 2, axis=0))
+        cells = np.c_[shares, each(formatted, self.kurtosis, "z.2f"), self.densities]
         axes = self.output_columns
         plain = np.flatnonzero(abs(self.kurtosis) < 2 * np.sqrt(24 / self.count))
         caution = (
@@ -93,7 +93,7 @@ class ICA(Projection):
             f"{plural(self.n_features, 'column')}; log likelihood {number(self.log_likelihood)} "
             "a row",
             table("Sources", cells, axes, ["share", "excess kurtosis", "density"]),
-            table("Mixing", self.mixing, self._headings, axes),
+            table("Mixing", self.mixing, self._headings, axes, main=True),
             *[caution] * (len(plain) > 1),
         ]
 

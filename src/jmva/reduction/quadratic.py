@@ -150,8 +150,15 @@ def _quadratic_pca(rows: Rows, k: int, solver: str, **settings: Any) -> Quadrati
     rows, products = rows - origin, sums.scatter[_pairs(rows.shape[1])] / n
     mean = Point.at(_means(origin.value, products))
 
+    (i, j), size = _pairs(rows.shape[1]), jnp.abs(origin.value)
+    spread = jnp.sqrt(jax.lax.stop_gradient(sums.scatter.diagonal() / n))
+    parts = spread[i] * (spread + size)[j] + spread[j] * size[i]
+    noise = jnp.pad(32 * jnp.finfo(rows.dtype).eps * parts, (len(size), 0))[None, :]
+
     def expand(Z: jax.Array) -> jax.Array:
-        return _centred_terms(Z, origin.value, products)
+        # A product that is always 0, as of two indicators, must not be left with rounding to scale.
+        terms = _centred_terms(Z, origin.value, products)
+        return terms - jax.lax.stop_gradient(jnp.where(abs(terms) <= noise, terms, 0))
 
     def scatter(block: Block) -> jax.Array:
         return jnp.matmul(*gram_factors(expand(block.X), block.w, rows.unweighted))

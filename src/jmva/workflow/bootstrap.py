@@ -224,6 +224,7 @@ def _acceleration(whole: Statistic, plan: _Plan, batch_size: int | None) -> Any:
         x = xp.where(failed[:, None], 0, leaf.reshape(len(leaf), -1))
         with np.errstate(invalid="ignore"):
             U = (together @ x / counts - x) * (counts - 1) / counts * ~failed[:, None]
+            U = ratio(U, abs(U).max(axis=0, keepdims=True))  # or cubes could leave the range
             a = ratio((U**3).sum(axis=0), 6 * (U**2).sum(axis=0) ** 1.5)
         return a.reshape(leaf.shape[1:]).astype(leaf.dtype)
 
