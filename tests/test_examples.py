@@ -29,6 +29,7 @@ EXPECTED = {
     "iris": ([r"-11.43636 Sepal.Length \+ 14.14303 Sepal.Width >= -18.73906", "3 of 150"], 3),
     "lda_against_qda": ([r"fresh +-0.0001.*training +0.0001.*fresh +0.002"], 1),
     "several_machines": (["has read 47,001 rows", "Classes: low medium top"], 0),
+    "structure": ([r"PCA +\d.\d%.*GTM +\d.\d%", "2 factors, varimax"], 3),
     "sparse_pca": (["penalty 0: 30 columns explain 44.3%", "penalty 4: 12 columns"], 1),
 }
 

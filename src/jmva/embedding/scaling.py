@@ -245,7 +245,7 @@ def _fit(
             closure=closure,
             n_starts=np.array(n_starts, np.int32),
             if_sparse=np.array(if_sparse, np.int32),
-            max_steps=np.array(options.integer("max_steps", max_steps), np.int32),
+            max_steps=options.count("max_steps", max_steps),
             tolerance=options.number("tolerance", tolerance, most=1),
             key=key,
             ticket=ticket,

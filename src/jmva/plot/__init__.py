@@ -2,9 +2,8 @@
 
 from jmva.plot.components import biplot, scores, scree
 from jmva.plot.grids import component_planes, gtm_map, u_matrix
-from jmva.plot.heat import loadings
 from jmva.plot.maps import configuration, shepard, stress_by_dimension
-from jmva.plot.matrices import confusion, correlation
+from jmva.plot.matrices import confusion, correlation, loadings
 from jmva.plot.normality import bivariate_boxplot, chi2_qq, ellipses
 from jmva.plot.rules import discriminants, regions, roc
 

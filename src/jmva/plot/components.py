@@ -7,9 +7,8 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from jmva.core.arrays import Data
-from jmva.core.labels import read_labels
-from jmva.core.tables import require_aligned
-from jmva.plot.canvas import axes_or_new, having, label_points, read_axes, scatter
+from jmva.plot.canvas import axes_or_new, having, label_points, plain, read_axes, scatter
+from jmva.plot.plane import labels_of
 
 
 def scree(fit: Any, *, ax: Axes | None = None) -> Axes:
@@ -37,7 +36,7 @@ def scores(
     """Draw the rows on two axes of a fit, to equal scales.
 
     Args:
-        fit: A `pca` or `lda`, or a pipeline that ends in one.
+        fit: A `pca`, an `lda` or another with `transform`, or a pipeline that ends in one.
         X: The rows.
         y: Labels by which to colour them.
         components: Which two axes, counting from 0.
@@ -90,15 +89,16 @@ def _scatter(
     alpha: float,
     size: tuple[float, float] = (6.4, 4.8),
 ) -> tuple[Axes, np.ndarray]:
-    last = having(fit, "explained_variance_ratio", "a pca or lda")
-    names = last.output_columns
-    Z = np.asarray(fit.transform(X))[:, read_axes(components, names)]
-    labels = None if y is None else read_labels(y)
-    if labels is not None:
-        require_aligned(X, y, len(Z), len(labels))
+    last = having(fit, "transform", "the scores of a pca, an lda or their like")
+    Z = np.asarray(fit.transform(X))
+    names = last.output_columns or last.names.headings(Z.shape[1])
+    Z, labels = Z[:, read_axes(components, names)], labels_of(X, y, len(Z))
     ax = axes_or_new(ax, *size)
     scatter(ax, Z, labels, alpha)
-    x_label, y_label = (f"{names[j]} ({last.explained_variance_ratio[j]:.1%})" for j in components)
+    shares = getattr(last, "explained_variance_ratio", None)
+    x_label, y_label = (
+        plain(names[j]) + ("" if shares is None else f" ({shares[j]:.1%})") for j in components
+    )
     ax.set(xlabel=x_label, ylabel=y_label)
     ax.set_aspect("equal", adjustable="datalim")
     return ax, Z

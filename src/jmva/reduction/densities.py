@@ -77,6 +77,7 @@ _MIRRORED = [shape._replace(e=-shape.e) for shape in _SKEWED.values()]
 _SHAPES = [*_HEAVY.values(), *_LIGHT.values(), *_SKEWED.values(), *_MIRRORED]
 
 NAMES = (*_HEAVY, *_LIGHT, *_SKEWED, *_SKEWED)
+"""Saved fits hold places in this tuple, so its order is part of their format."""
 
 
 def densities(shapes: jax.Array, dtype: Any) -> Shape:

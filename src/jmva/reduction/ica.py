@@ -22,7 +22,7 @@ from jmva.numerics.drawing import drawn
 from jmva.numerics.orthonormal import orthonormal
 from jmva.reduction.densities import AT_ONCE, NAMES
 from jmva.reduction.invariant import invariant_axes
-from jmva.reduction.pca import _pca
+from jmva.reduction.pca import principal_components
 from jmva.reduction.projection import Projection, with_values
 from jmva.reduction.sources import Sources, at_maximum, separate
 
@@ -142,7 +142,7 @@ def ica(
 
 def _ica(rows: Rows, k: int, n_starts: jax.Array, key: jax.Array) -> ICA:
     # With every component kept, scaling changes only how well the rank can be judged.
-    pca = _pca(rows, k, scale=k == rows.shape[1], ddof=1, whiten=True, solver="auto")
+    pca = principal_components(rows, k, k == rows.shape[1], ddof=1, whiten=True, solver="auto")
     n, deviations = rows.weights.sum(), root(pca.explained_variance)
     A = ratio(pca.components / pca.scale[None, :], deviations[:, None])
     sphered = with_values(rows, (rows - pca.origin).map(lambda X: X @ A.T, most=AT_ONCE))

@@ -1,7 +1,7 @@
 """Principal component analysis."""
 
 import dataclasses
-from typing import Any
+from typing import Any, TypeVar
 
 import jax
 import jax.numpy as jnp
@@ -20,6 +20,8 @@ from jmva.descriptive.moments import Moments, fit_to, sums_of
 from jmva.numerics import eigen
 from jmva.numerics.principal import SOLVERS, Covariance, forms_covariance, principal_axes
 from jmva.numerics.whiten import column_scale, noise_variance
+
+P = TypeVar("P", bound="PCA")
 
 
 @pytree
@@ -71,7 +73,7 @@ class PCA(Model):
 
     def transform(self, X: Data) -> Data:
         """The scores, shape (m, k). Whitened ones have variance 1, or are 0 beyond the rank."""
-        return boundary.apply(_transform, self, X)
+        return boundary.apply(scores_of, self, X)
 
     def inverse_transform(self, Z: Data) -> Data:
         """The rows that have scores Z and lie in the span of the components."""
@@ -159,31 +161,39 @@ def pca(
     else:
         data = read_sample(X, weights=weights)
         n, p = data.shape
-    share = _share(n_components)
-    k = (
-        min(n, p)
-        if share or n_components is None
-        else options.integer("n_components", n_components)
-    )
-    if k > min(n, p):
-        raise FitError(
-            f"n_components is {k}, but {plural(n, 'row')} of {plural(p, 'column')} have at most "
-            f"{min(n, p)}. Ask for fewer."
-        )
-    solver = options.choice("solver", solver, SOLVERS)
+    settings, share = read_options((n, p), "column", n_components, scale, ddof, whiten, solver)
+    k = settings["k"]
     side = min(n, p) if solver == "eigh" else min(n, p, 3 * k)
     require_memory(6 * p * side, f"{k:,} components of {p:,} columns", "Ask for fewer.")
-    fit = fit_to(
-        _pca,
-        data,
-        pad=n >= p,
-        k=k,
-        scale=options.switch("scale", scale),
-        ddof=options.choice("ddof", ddof, (0, 1)),
-        whiten=options.switch("whiten", whiten),
-        solver=solver,
-    )
-    return _explaining(fit, share) if share else fit
+    return explaining(fit_to(principal_components, data, pad=n >= p, **settings), share)
+
+
+def read_options(
+    shape: tuple[int, int],
+    noun: str,
+    n_components: Any,
+    scale: Any,
+    ddof: Any,
+    whiten: Any,
+    solver: Any,
+) -> tuple[dict[str, Any], float | None]:
+    """The kernel's options for rows of so many `noun`s, and any share of the variance to keep."""
+    (n, p), share = shape, _share(n_components)
+    everything = share or n_components is None
+    k = min(n, p) if everything else options.integer("n_components", n_components)
+    if k > min(n, p):
+        raise FitError(
+            f"n_components is {k}, but {plural(n, 'row')} of {plural(p, noun)} have at most "
+            f"{min(n, p)}. Ask for fewer."
+        )
+    settings = {
+        "k": k,
+        "scale": options.switch("scale", scale),
+        "ddof": options.choice("ddof", ddof, (0, 1)),
+        "whiten": options.switch("whiten", whiten),
+        "solver": options.choice("solver", solver, SOLVERS),
+    }
+    return settings, share
 
 
 def _share(n_components: Any) -> float | None:
@@ -197,7 +207,10 @@ def _share(n_components: Any) -> float | None:
     return float(n_components)
 
 
-def _explaining(fit: PCA, share: float) -> PCA:
+def explaining(fit: P, share: float | None) -> P:
+    """The fewest components that explain a share of the variance, or without one, all."""
+    if share is None:
+        return fit
     if is_traced(fit):
         raise ShapeDependsOnData(
             f"n_components={share} is a share of the variance, which decides a shape, so it "
@@ -210,7 +223,10 @@ def _explaining(fit: PCA, share: float) -> PCA:
     )
 
 
-def _pca(data: Any, k: int, scale: bool, ddof: int, whiten: bool, solver: str) -> PCA:
+def principal_components(
+    data: Any, k: int, scale: bool, ddof: int, whiten: bool, solver: str
+) -> PCA:
+    """The kernel, of `Rows` or `Moments`."""
     streamed = isinstance(data, Rows) and not forms_covariance(data, k, solver)
     sums, flags = sums_of(data, "diagonal" if streamed else "pooled")
     n, origin = sums.counts.sum(), sums.origin + sums.centre
@@ -251,7 +267,8 @@ def _pca(data: Any, k: int, scale: bool, ddof: int, whiten: bool, solver: str) -
     )
 
 
-def _transform(fit: PCA, Z: jax.Array) -> jax.Array:
+def scores_of(fit: PCA, Z: jax.Array) -> jax.Array:
+    """The scores of centred rows."""
     axes = fit.components / fit.scale[None, :]
     return Z @ (ratio(axes, root(fit.explained_variance)[:, None]) if fit.whiten else axes).T
 

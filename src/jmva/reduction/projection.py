@@ -61,10 +61,10 @@ class Projection(Model):
         return table(title, self.loadings, self._headings, self.output_columns, digits=3)
 
 
-def with_values(rows: Rows, values: jax.Array) -> Rows:
+def with_values(rows: Rows, values: jax.Array, shift: Point | None = None) -> Rows:
     """Other columns, which have been computed from the rows, with the same weights."""
-    zero = jnp.zeros(values.shape[1], values.dtype)
-    return dataclasses.replace(rows, values=values, shift=Point(high=zero, low=zero))
+    shift = shift or Point.at(jnp.zeros(values.shape[1], values.dtype))
+    return dataclasses.replace(rows, values=values, shift=shift)
 
 
 def _transform(fit: Projection, Z: jax.Array) -> jax.Array:

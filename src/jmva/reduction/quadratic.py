@@ -10,7 +10,7 @@ import numpy as np
 
 from jmva.core import boundary, options
 from jmva.core.arrays import Array, Data, namespace, pytree
-from jmva.core.errors import FitError, require_memory
+from jmva.core.errors import require_memory
 from jmva.core.rows import Block, Point, Rows
 from jmva.core.sample import read_sample
 from jmva.core.status import Status, flag
@@ -18,10 +18,9 @@ from jmva.core.summary import WIDTH, plural
 from jmva.descriptive.labelled import formula
 from jmva.descriptive.moments import Moments
 from jmva.numerics.moments import Sums, accumulate, gram_factors
-from jmva.numerics.principal import SOLVERS, forms_covariance
+from jmva.numerics.principal import forms_covariance
 from jmva.numerics.whiten import rounding
-from jmva.reduction import pca as linear
-from jmva.reduction.pca import PCA
+from jmva.reduction.pca import PCA, explaining, principal_components, read_options, scores_of
 from jmva.reduction.projection import with_values
 
 
@@ -118,30 +117,13 @@ def quadratic_pca(
     sample = read_sample(X, weights=weights)
     n, p = sample.shape
     m = p * (p + 3) // 2
-    share = linear._share(n_components)
-    everything = share or n_components is None
-    k = min(n, m) if everything else options.integer("n_components", n_components)
-    if k > min(n, m):
-        raise FitError(
-            f"n_components is {k}, but {plural(n, 'row')} of {plural(m, 'term')} have at most "
-            f"{min(n, m)}. Ask for fewer."
-        )
+    settings, share = read_options((n, m), "term", n_components, scale, ddof, whiten, solver)
     require_memory(
         6 * m * min(n, m),
         f"The {m:,} terms of {p:,} columns",
         "Reduce the columns first, as with pipeline(partial(pca, n_components=20), quadratic_pca).",
     )
-    fit = boundary.fit(
-        _quadratic_pca,
-        sample,
-        pad=n >= m,
-        k=k,
-        scale=options.switch("scale", scale),
-        ddof=options.choice("ddof", ddof, (0, 1)),
-        whiten=options.switch("whiten", whiten),
-        solver=options.choice("solver", solver, SOLVERS),
-    )
-    return linear._explaining(fit, share) if share else fit  # type: ignore[return-value]
+    return explaining(boundary.fit(_quadratic_pca, sample, pad=n >= m, **settings), share)
 
 
 def _quadratic_pca(rows: Rows, k: int, solver: str, **settings: Any) -> QuadraticPCA:
@@ -163,14 +145,14 @@ def _quadratic_pca(rows: Rows, k: int, solver: str, **settings: Any) -> Quadrati
     def scatter(block: Block) -> jax.Array:
         return jnp.matmul(*gram_factors(expand(block.X), block.w, rows.unweighted))
 
-    data: Any = with_values(rows, rows.map(expand)) - -mean
+    data: Any = with_values(rows, rows.map(expand), mean)
     if forms_covariance(data, k, solver):  # then the terms of all rows are never held at once
         squares = rows.sum(scatter, most=max(400, 200_000 // len(mean.high)))
         grains = jax.lax.stop_gradient(2 * rows.resolution * jnp.abs(mean.value))[None]
         zero = jnp.zeros_like(grains)
         terms = Sums(origin=mean, counts=n[None], means=zero, scatter=squares[None], grains=grains)
         data = Moments(sums=terms, grouped=False, report=terms.check().report())
-    fit = linear._pca(data, k, solver=solver, **settings)
+    fit = principal_components(data, k, solver=solver, **settings)
     # Far from 0 a square is all but a multiple of its column, and what it adds is lost in rounding.
     variances = products[: rows.shape[1]]
     far = (4000 * rounding(rows.dtype) * origin.value**2 > variances) & (variances > sums.grain**2)
@@ -200,7 +182,7 @@ def _centred_terms(Z: jax.Array, centre: Array, products: Array) -> jax.Array:
 
 
 def _transform(fit: QuadraticPCA, Z: jax.Array) -> jax.Array:
-    return linear._transform(fit, _centred_terms(Z, fit.origin.value, fit.products))
+    return scores_of(fit, _centred_terms(Z, fit.origin.value, fit.products))
 
 
 def _inverse_transform(fit: QuadraticPCA, scores: jax.Array) -> jax.Array:
