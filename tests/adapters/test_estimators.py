@@ -240,3 +240,9 @@ def test_errors_name_the_users_columns_and_options():
         adapters.LogisticRegression(alpha=2, C=2).fit(X, Y)
     with pytest.raises(jmva.FitError, match="svd_solver must be one of"):
         adapters.PCA(svd_solver="randomized").fit(X)
+
+
+def test_another_number_of_neighbours_needs_no_new_fit():
+    rows, labels = jmva.datasets.iris()
+    five, two = (jmva.sklearn.KNeighborsClassifier(k).fit(rows, labels) for k in (5, 2))
+    assert_close(five.kneighbors(rows + 0.01, 2)[0], two.kneighbors(rows + 0.01)[0])

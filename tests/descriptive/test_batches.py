@@ -1,5 +1,6 @@
 """Rows that come in batches or from a file give the fits of the same rows in memory."""
 
+import dataclasses
 import io
 import tracemalloc
 from functools import partial
@@ -205,3 +206,33 @@ def test_every_view_of_a_file_is_borrowed_faithfully(order, view, tmp_path, x64)
     assert np.shares_memory(rows.window, X) == (min(X.strides) > 0)
     got = jax.jit(lambda rows: (rows.slice(len(X) - 5, 5), rows[np.array([7, 0])]))(rows)
     assert_close(got, (X[-5:], X[[7, 0]]), rtol=0, atol=0)
+
+
+def test_what_rows_without_weight_hold_does_not_reach_a_merge():
+    whole = jmva.moments(FRAME)
+    empty = jmva.moments(FRAME * 0 + 1e36)
+    nothing = dataclasses.replace(empty.sums, counts=0 * empty.sums.counts)
+    empty = dataclasses.replace(empty, sums=nothing)
+    for merged in (empty + whole, whole + empty):
+        assert_close((merged.mean, merged.correlation), (whole.mean, whole.correlation))
+
+
+def test_dates_stay_dates_when_classes_come_late():
+    days = np.array(["2020-01-01", "2020-01-02", "2020-01-03"], "M8[ns]")
+    moments = jmva.moments((FRAME[50 * k : 50 * k + 50], np.repeat(days[k], 50)) for k in range(3))
+    assert moments.classes.dtype == days.dtype
+    assert (moments.classes == days).all()
+
+
+def test_a_column_of_labels_may_have_any_name_and_one_frame_will_do():
+    want = jmva.moments(FRAME, SPECIES).mean
+    assert_close(jmva.moments(TABLE, "species").mean, want)
+    assert_close(jmva.moments([TABLE.set_axis(range(5), axis=1)], 4).mean, want)
+
+
+def test_batches_that_could_be_read_in_two_ways_are_refused():
+    for rows in (FRAME.to_numpy(), FRAME.to_numpy().tolist()):
+        with pytest.raises(jmva.FitError, match="one row or one column"):
+            jmva.moments(iter(rows))
+    with pytest.raises(jmva.FitError, match="names a column, but the batches are tuples"):
+        jmva.moments([(TABLE, np.ones(150))], "species")

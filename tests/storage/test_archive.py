@@ -249,3 +249,17 @@ def test_migrations_lead_an_old_file_through_each_later_version(saved, again, mo
     monkeypatch.setattr(migrations, "STEPS", [*steps, rename_class, rename_field])
     assert (jmva.load(saved).transform(NEW) == fit.transform(NEW)).all()
     assert (again(fit).scale == fit.scale).all()  # a new file goes through no step
+
+
+def test_a_file_that_is_replaced_keeps_its_permissions(tmp_path):
+    path = tmp_path / "private.jmva"
+    path.touch(0o600)
+    jmva.save(path, [1])
+    assert (path.stat().st_mode & 0o777, jmva.load(path)) == (0o600, [1])
+
+
+def test_arrays_that_would_come_back_changed_are_refused(tmp_path):
+    records = np.zeros(2, [("a", float)])
+    for array in (np.ma.masked_equal([1, 2], 2), records, np.array(["a"], "T"), jax.random.key(0)):
+        with pytest.raises(jmva.FitError, match="would not come back as it is"):
+            jmva.save(tmp_path / "array.jmva", [array])

@@ -66,3 +66,13 @@ def test_a_step_keeps_weights_of_its_own():
     assert_close(model(X, Y).steps[1].priors, [0.5, 0.25, 0.25])
     with pytest.raises(jmva.FitError, match="weights of its own"):
         jmva.cross_validate(model, X, Y)
+
+
+def test_labels_in_another_order_are_refused_before_the_index_is_lost():
+    with pytest.raises(jmva.FitError, match="same index in a different order"):
+        jmva.pipeline(jmva.standardize, jmva.lda)(X, Y[::-1])
+
+
+def test_other_scores_are_not_taken_for_the_fits_own():
+    with pytest.raises(jmva.FitError, match="lacks the column 'PC1', 'PC2'"):
+        jmva.pca(X, n_components=2).inverse_transform(jmva.pca(X).transform(X)[["PC3", "PC4"]])

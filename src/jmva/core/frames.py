@@ -1,6 +1,7 @@
 """Handing frames back: the tables of a summary, and transformed rows."""
 
 import functools
+import string
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -10,6 +11,7 @@ import numpy as np
 from narwhals.stable.v2.dependencies import is_into_dataframe, is_pandas_dataframe
 
 from jmva.core.arrays import Data, is_traced
+from jmva.core.errors import FitError, listing
 from jmva.core.names import Names
 from jmva.core.summary import Grid, Written
 
@@ -77,9 +79,19 @@ def in_output_order(fit: Any, Z: Data) -> Data:
     if not wanted or not is_into_dataframe(Z):
         return Z
     frame = nw.from_native(Z, eager_only=True)
-    if not set(wanted) <= set(frame.columns):
+    if missing := [name for name in wanted if name not in frame.columns]:
+        if _stems(wanted) & _stems(frame.columns):
+            raise FitError(
+                f"Z lacks the column {listing(missing)}; it has {listing(frame.columns)}. "
+                "Pass the fit's own scores, or an array to match them by position."
+            )
         return Z
     return frame[:, [frame.columns.index(name) for name in wanted]].to_native()
+
+
+def _stems(names: Sequence[Any]) -> set[str]:
+    """Names less their numbers, by which PC3 is seen to be a score, if not one of the fit's."""
+    return {str(name).rstrip(string.digits) for name in names} - {""}
 
 
 def _bare(cell: Any) -> Any:

@@ -93,7 +93,9 @@ def union(first: Classes, second: Classes) -> Classes:
     """The classes of two sets of labels: in an order that covers them all, or else sorted."""
     if set(second.labels) <= set(first.labels) and (first.order or not second.order):
         return first
-    both = read_labels([*first.labels, *second.labels], name="the labels").classes
+    dated = first.dtype == second.dtype and first.dtype.kind in "mM"  # a list could lose that
+    labels = np.r_[first.array(), second.array()] if dated else [*first.labels, *second.labels]
+    both = read_labels(labels, name="the labels").classes
     for order in (first.order, second.order):
         if order and set(both.labels) <= set(order):
             return _in_order(both, order)

@@ -152,9 +152,15 @@ def require_aligned(
     """Insist that `other`, of the given length, can be matched to the n rows of X by position."""
     if length != n:
         raise FitError(f"{first} has {n} rows but {name} has {length}. Give one for each row.")
+    require_same_order(X, other, first, name)
+
+
+def require_same_order(X: Data, other: Data, first: str = "X", name: str = "y") -> None:
+    """Refuse two pandas objects that hold the same rows in different orders."""
     if all(is_pandas_dataframe(part) or is_pandas_series(part) for part in (X, other)):
         ours, theirs = X.index, other.index
-        if not ours.equals(theirs) and ours.isin(theirs).all() and theirs.isin(ours).all():
+        differ = len(ours) == len(theirs) and not ours.equals(theirs)
+        if differ and ours.isin(theirs).all() and theirs.isin(ours).all():
             raise FitError(
                 f"{first} and {name} have the same index in a different order. Pass "
                 f"{name}.loc[{first}.index] to match by index, or {name}.to_numpy() by position."

@@ -58,7 +58,7 @@ def slices(X: Any, y: Data, weights: Data, n_classes: int | None) -> Iterator[tu
 
 def unpacked(batches: Iterable[Any], y: Any, weights: Any) -> Iterator[tuple[Any, ...]]:
     """Each batch as `(X, y, weights)`. `y` and `weights` may name columns of a frame."""
-    if not all(name is None or isinstance(name, str) for name in (y, weights)):
+    if not all(name is None or isinstance(name, str | int) for name in (y, weights)):
         raise FitError(
             "With batches, put y and weights in each batch: (X, y) or (X, y, weights). If the "
             "batches are frames, y and weights may instead name their columns."
@@ -69,8 +69,15 @@ def unpacked(batches: Iterable[Any], y: Any, weights: Any) -> Iterator[tuple[Any
             raise FitError(f"A batch is a tuple of {len(batch)}. Give (X, y) or (X, y, weights).")
         X, *rest = (*batch, None, None)[:3] if several else (batch, None, None)
         for j, name in enumerate((y, weights)):
+            if name is not None and rest[j] is not None:
+                raise FitError(f"{name!r} names a column, but the batches are tuples. Give frames.")
             if name is not None:
                 X, rest[j] = _without_column(X, name)
+        if rest[0] is None and _is_vector(X):
+            raise FitError(
+                "A batch is a vector, which could be one row or one column. Give matrices, as with "
+                "row[None, :] or column[:, None]."
+            )
         yield X, *rest
 
 
@@ -199,15 +206,21 @@ def _is_matrix(items: Sequence[Any]) -> bool:
     return any(len(getattr(item, "shape", ())) == 2 for item in items[:1])
 
 
+def _is_vector(item: Any) -> bool:
+    if isinstance(item, list | tuple):
+        return bool(item) and np.ndim(item[0]) == 0
+    return len(getattr(item, "shape", ())) == 1 and len(item) > 0
+
+
 def _is_batch(item: Any) -> bool:
     return _is_matrix([item]) or (isinstance(item, tuple | list) and _is_matrix(item))
 
 
-def _without_column(X: Data, name: str) -> tuple[Data, Data]:
+def _without_column(X: Data, name: Any) -> tuple[Data, Data]:
     X = as_frame(X)
     if not is_into_dataframe(X):
         raise FitError(f"Only a frame has a column {name!r}. Give batches of (X, y) instead.")
     frame = nw.from_native(X, eager_only=True)
     if name not in frame.columns:
         raise FitError(f"A batch lacks the column {name!r}; it has {listing(frame.columns)}.")
-    return frame.drop(name).to_native(), frame[name].to_native()
+    return frame.drop([name]).to_native(), frame.get_column(name).to_native()

@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 
 import jax
 import numpy as np
+from narwhals.stable.v2.dependencies import is_into_dataframe
 from numpy.typing import NDArray
 
 from jmva.core import boundary
@@ -181,7 +182,7 @@ def moments(
     Args:
         X: Observations, shape (n, p), which may be memory-mapped; or any iterable of batches, each
             `X`, `(X, y)` or `(X, y, weights)`. A class may first appear in any batch.
-        y: A class label for each row. With batches of frames, the name of that column.
+        y: A class label for each row. With frames, it may be the name of that column.
         weights: How many times each row was seen, or likewise the name of that column.
         n_classes: K, if `y` holds class indices; a traced `y` must.
 
@@ -192,6 +193,8 @@ def moments(
     """
     if batches.is_file(X, y, weights):
         return _streamed(batches.slices(X, y, weights, n_classes), n_classes)
+    if isinstance(y, str) and is_into_dataframe(X):
+        X = [X]
     if batches.is_stream(X):
         return _streamed(batches.unpacked(X, y, weights), n_classes)
     return _of_sample(read_sample(X, y, weights=weights, n_classes=n_classes))

@@ -65,6 +65,11 @@ class Sums:
 
     def __add__(self, other: Self) -> Self:
         """The sums of both sets of rows, for scatter by class (Chan, Golub and LeVeque, 1979)."""
+        # Rows without weight may hold anything, so they must not give the origin or the grains.
+        first = self.counts.sum() > 0
+        self, other = jax.tree.map(
+            functools.partial(jnp.where, first), (self, other), (other, self)
+        )
         counts = self.counts + other.counts
         share = ratio(other.counts, counts)
         gap = (other.origin - self.origin).value[None, :] + other.means - self.means

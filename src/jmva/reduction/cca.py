@@ -18,7 +18,7 @@ from jmva.core.rows import Point, Rows
 from jmva.core.sample import Sample, read_sample
 from jmva.core.status import Status, flag
 from jmva.core.summary import formatted, number, plural, table
-from jmva.core.tables import Rounding, Table, require_aligned
+from jmva.core.tables import Rounding, Table, require_aligned, require_same_order
 from jmva.descriptive.moments import require_covariances
 from jmva.descriptive.significance import figure, p_text
 from jmva.numerics import eigen
@@ -84,8 +84,7 @@ class CCA(Result):
         variates = [self._variates(j, rows) for j, rows in enumerate((X, Y)) if rows is not None]
         if not variates:
             raise FitError("transform needs rows. Pass X, Y or both.")
-        if len(variates) == 2 and len(variates[0]) == len(variates[1]):
-            require_aligned(X, Y, 0, 0, name="Y")
+        require_same_order(X, Y, name="Y")
         return variates[0] if len(variates) == 1 else tuple(variates)
 
     def _variates(self, side: int, rows: Data) -> Array:

@@ -82,7 +82,8 @@ class LinearClassifier(Classifier):
     def decision_function(self, X: Data) -> np.ndarray:
         """`X @ coef_.T + intercept_`, which for two classes is one log odds for each row."""
         Z = self._new(X) - self.result_.origin.value[None, :]
-        scores = Z @ self.coef_.T + self._contrasts(self.result_.biases)[None, :]
+        scores = Z @ self._contrasts(self.result_.slopes).T
+        scores += self._contrasts(self.result_.biases)[None, :]
         return scores[:, 0] if len(self.classes_) == 2 else scores
 
     def _set_coefficients(self) -> None:

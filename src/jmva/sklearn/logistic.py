@@ -36,9 +36,11 @@ class LogisticRegression(LinearClassifier):
         table, y = self._classified(X, y)
         weights, factor = as_counts(sample_weight, len(y))
         if self.class_weight is not None:
-            by_class = compute_class_weight(
-                self.class_weight, classes=self.classes_, y=y, sample_weight=weights
-            )
+            with np.errstate(divide="ignore"):  # a class with no weight needs no balancing
+                by_class = compute_class_weight(
+                    self.class_weight, classes=self.classes_, y=y, sample_weight=weights
+                )
+            by_class[np.isinf(by_class)] = 0
             weights, again = as_counts(weights * by_class[self.classes_.searchsorted(y)], len(y))
             factor *= again
         self.result_ = logistic(table, y, alpha=factor * self._penalty(), weights=weights)

@@ -53,10 +53,16 @@ class KNeighborsClassifier(Classifier):
         self.n_samples_fit_ = len(y)
         return self
 
-    def kneighbors(self, X: Data, *, return_distance: bool = True) -> Any:
+    def kneighbors(
+        self, X: Data, n_neighbors: int | None = None, return_distance: bool = True
+    ) -> Any:
         """The distances and indices of each row's nearest training rows, or the indices alone."""
-        X = self._new(X)
-        distances, indices = self.result_.neighbors(X)
+        X, fit, n = self._new(X), self.result_, self.n_samples_fit_
+        k = self.n_neighbors if n_neighbors is None else n_neighbors
+        if k != fit.n_neighbors:
+            rows = (fit.points[:n] + fit.origin.low[None, :]) + fit.origin.high[None, :]
+            fit = knn(rows, fit.labels[:n], n_neighbors=k, metric=fit.metric)
+        distances, indices = fit.neighbors(X)
         return (distances, indices) if return_distance else indices
 
     def predict_proba(self, X: Data) -> np.ndarray:

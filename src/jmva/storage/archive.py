@@ -4,6 +4,7 @@ import importlib.metadata
 import json
 import os
 import secrets
+import shutil
 import zipfile
 from pathlib import Path
 from typing import IO, Any
@@ -45,6 +46,8 @@ def save(path: str | os.PathLike[str], fit: Any) -> None:
     draft = target.with_name(f".{secrets.token_hex(8)}.draft")
     try:
         with draft.open("xb") as file:
+            if target.exists():
+                shutil.copymode(target, draft)
             _write(file, tree, arrays)
             file.flush()
             os.fsync(file.fileno())

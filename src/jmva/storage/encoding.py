@@ -27,7 +27,12 @@ def encode(value: Any, arrays: list[Any], where: str = "fit") -> Any:
         return value
     if isinstance(value, np.str_ | np.bytes_):
         return encode(value.item(), arrays, where)
-    if isinstance(value, jax.Array | np.ndarray | np.generic) and value.dtype != object:
+    if isinstance(value, jax.Array | np.ndarray | np.generic):
+        if not _is_plain(value):
+            raise FitError(
+                f"{where} is an array of objects, keys, records or variable-width text, or has a "
+                "mask, and would not come back as it is. Convert it to plain numbers or text."
+            )
         arrays.append(value)
         return {"array": len(arrays) - 1}
     if isinstance(value, np.dtype):
@@ -75,6 +80,11 @@ def dtype_name(dtype: np.dtype[Any]) -> str:
     return {"T": "T", "V": dtype.name}.get(dtype.kind, dtype.str)
 
 
+def _is_plain(array: Any) -> bool:
+    known = isinstance(array.dtype, np.dtype) and array.dtype.kind not in "OT"
+    return known and array.dtype.names is None and not np.ma.isMaskedArray(array)
+
+
 def _field_names(kind: type) -> list[str]:
     """Empty for `Figures`, which may have any."""
     return [f.name for f in dataclasses.fields(kind)] if dataclasses.is_dataclass(kind) else []
@@ -87,6 +97,8 @@ def _known(table: dict[str, Any], name: str) -> Any:
 
 
 def _unsavable(value: Any, where: str) -> str:
+    if hasattr(value, "get_params"):
+        return f"{where} is an estimator, not a result. Pickle it, or save jmva's own `result_`."
     if callable(value) and where == "fit":
         return f"{value!r:.60} is a function, not a result. Call it on data, and save that."
     if callable(value):

@@ -16,7 +16,7 @@ from jmva.core.labels import read_labels
 from jmva.core.markup import as_html
 from jmva.core.result import Result
 from jmva.core.shards import IN_ONE_PLACE, Shards
-from jmva.core.tables import Table
+from jmva.core.tables import Table, require_same_order
 from jmva.workflow import steps as calling
 from jmva.workflow.steps import FitFunction
 
@@ -112,6 +112,9 @@ class Pipeline:
         """Fit the steps. Each option goes to the step that accepts it, as in `grid_search`."""
         if isinstance(X, Shards) and len(self.steps) > 1:
             raise FitError(f"A pipeline hands rows from step to step. {IN_ONE_PLACE}")
+        # Later steps get rows that have lost their index.
+        require_same_order(X, y)
+        require_same_order(X, weights, name="weights")
         y = y if n_classes is None else read_labels(y, n_classes)
         fitted: list[Any] = []
         for step in calling.with_options(self.steps, options):
