@@ -79,3 +79,10 @@ def test_arrays_stay_on_their_device():
         jmva.bootstrap(variance, rows, n_resamples=5).replicates,
     )
     assert [result.devices() for result in results] == [{device}] * len(results)
+
+
+@KINDS
+def test_validation_refuses_sharded_rows(kind):
+    mesh = jax.make_mesh((4,), ("rows",), (kind,))
+    with pytest.raises(jmva.FitError, match="must be in one place"):
+        jmva.cross_validate(jmva.lda, jax.device_put(X, NamedSharding(mesh, jax.P("rows"))), Y)

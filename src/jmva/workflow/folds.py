@@ -11,6 +11,7 @@ from narwhals.stable.v2.dependencies import is_into_dataframe
 
 from jmva.core import options
 from jmva.core.arrays import Array, Data, is_traced, namespace
+from jmva.core.devices import Layout
 from jmva.core.errors import FitError, listing, warn
 from jmva.core.labels import Labels, read_labels
 from jmva.core.precision import Precision
@@ -70,6 +71,8 @@ def split(
 
 def read_folds(X: Data, sample: Sample, folds: Data, repeats: int, groups: Data, key: Any) -> Folds:
     """Make the folds that the arguments of `cross_validate` describe."""
+    if not is_traced(sample.table.values) and Layout.of(sample.table.values):
+        raise FitError("A fold may hold any row, so X must be in one place. Pass np.asarray(X).")
     n, labels = sample.shape[0], sample.labels
     assert labels is not None
     repeats = options.integer("repeats", repeats)
