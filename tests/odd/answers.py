@@ -491,7 +491,8 @@ def influence(d):
     if d.regular:
         slopes, plain = (jmva.influence(lda_slopes, X, d.y) for X in (d.X, d.Z))
         yield slopes * d.units, plain
-        slopes, plain = (jmva.influence(shares, X)[0] for X in (d.X, d.U))
+        seen = d.U * (d.units > 1e-100 * d.unit)  # far smaller columns have no share
+        slopes, plain = (jmva.influence(shares, X)[0] for X in (d.X, seen))
         yield 1 + slopes, 1 + plain
 
 

@@ -231,7 +231,8 @@ def _pca(data: Any, k: int, scale: bool, ddof: int, whiten: bool, solver: str) -
     values, W = eigen.leading(S, axes, k, sizes)
     signs = eigen.signs(W)
     real = values > noise_variance(W, sizes, sums.grain / divisor * ~constant)
-    real &= values > jnp.finfo(values.dtype).tiny ** 0.75 * values[0]  # or products underflowed
+    tiny = jnp.finfo(values.dtype).tiny
+    real &= values > tiny**0.75 * values[0] + 1e4 * tiny  # or products underflowed
     multipliers = signs.T * lax.stop_gradient(axes.projected[:k, :k]) * signs
     return PCA(
         origin=origin,
