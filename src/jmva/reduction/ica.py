@@ -16,13 +16,13 @@ from jmva.core.result import turn_columns
 from jmva.core.rows import Rows
 from jmva.core.sample import read_sample
 from jmva.core.status import ERRORS, Flags, Status, flag
-from jmva.core.summary import number, percent, plural, table
+from jmva.core.summary import each, formatted, number, percent, plural, table
 from jmva.numerics import eigen
 from jmva.numerics.drawing import drawn
 from jmva.numerics.orthonormal import orthonormal
 from jmva.reduction.densities import AT_ONCE, NAMES
 from jmva.reduction.invariant import invariant_axes
-from jmva.reduction.pca import _pca
+from jmva.reduction.pca import principal_components
 from jmva.reduction.projection import Projection, with_values
 from jmva.reduction.sources import Sources, at_maximum, separate
 
@@ -80,8 +80,8 @@ class ICA(Projection):
         }
 
     def _summary(self) -> list[str]:
-        shares = map(percent, np.mean(np.asarray(self.loadings) ** 2, axis=0))
-        cells = np.c_[[*shares], [f"{x:z.2f}" for x in self.kurtosis], self.densities]
+        shares = each(percent, np.mean(np.asarray(self.loadings) ** 2, axis=0))
+        cells = np.c_[shares, each(formatted, self.kurtosis, "z.2f"), self.densities]
         axes = self.output_columns
         plain = np.flatnonzero(abs(self.kurtosis) < 2 * np.sqrt(24 / self.count))
         caution = (
@@ -93,7 +93,7 @@ class ICA(Projection):
             f"{plural(self.n_features, 'column')}; log likelihood {number(self.log_likelihood)} "
             "a row",
             table("Sources", cells, axes, ["share", "excess kurtosis", "density"]),
-            table("Mixing", self.mixing, self._headings, axes),
+            table("Mixing", self.mixing, self._headings, axes, main=True),
             *[caution] * (len(plain) > 1),
         ]
 
@@ -142,7 +142,7 @@ def ica(
 
 def _ica(rows: Rows, k: int, n_starts: jax.Array, key: jax.Array) -> ICA:
     # With every component kept, scaling changes only how well the rank can be judged.
-    pca = _pca(rows, k, scale=k == rows.shape[1], ddof=1, whiten=True, solver="auto")
+    pca = principal_components(rows, k, k == rows.shape[1], ddof=1, whiten=True, solver="auto")
     n, deviations = rows.weights.sum(), root(pca.explained_variance)
     A = ratio(pca.components / pca.scale[None, :], deviations[:, None])
     sphered = with_values(rows, (rows - pca.origin).map(lambda X: X @ A.T, most=AT_ONCE))
