@@ -8,6 +8,7 @@ from functools import partial
 from pathlib import Path
 
 import matplotlib.pyplot as plt
+import numpy as np
 import pytest
 from sklearn.utils import all_estimators
 
@@ -17,10 +18,11 @@ pytestmark = pytest.mark.examples
 
 ROOT = Path(__file__).parent.parent
 MODULES = [importlib.import_module(m.name) for m in pkgutil.walk_packages(jmva.__path__, "jmva.")]
+KNOWN = {"jmva": jmva, "np": np, "partial": partial}
 DOCSTRINGS = [
     test
     for module in MODULES
-    for test in doctest.DocTestFinder().find(module, globs={"jmva": jmva, "partial": partial})
+    for test in doctest.DocTestFinder().find(module, globs=KNOWN)
     if test.examples
 ]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
