@@ -123,7 +123,6 @@ def accumulate(rows: Rows, form: Form) -> Sums:
 
     held = rows.resolution * abs(origin.value[None, :] + means)
     grains = held + 64 * jnp.finfo(rows.dtype).eps * abs(means)
-    grains += 300 * jnp.finfo(rows.dtype).tiny ** 0.5  # what is flushed is rounding too
     return Sums(
         origin=origin,
         counts=counts.sum(axis=0),

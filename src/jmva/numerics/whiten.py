@@ -47,6 +47,7 @@ def whiten(S: Array, grain: Array) -> Whitener:
 
     # Row j is the residual of column j on those before it, scaled to unit variance.
     A = inverse_factor(C)
+    grain = grain + 100 * jnp.finfo(S.dtype).tiny ** 0.5  # flushed squares are rounding too
     noise = noise_variance(lax.stop_gradient(A.T), jnp.ones_like(scale), grain / scale * ~constant)
 
     def locate() -> jax.Array:

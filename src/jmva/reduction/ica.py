@@ -124,7 +124,7 @@ def ica(
         >>> t = np.arange(1000)
         >>> X = np.c_[np.sin(t / 7), t % 23 == 0] @ [[2, 1], [1, 3]]
         >>> jmva.ica(X).densities.tolist()
-        ['flat', 'peaked']
+        ['flat', 'skewed']
     """
     sample = read_sample(X, weights=weights)
     n, p = sample.shape
