@@ -61,3 +61,10 @@ def test_cailliez_constant_is_the_eigenvalue_of_his_matrix(seed):
 def test_units(unit):
     D, _ = jmva.datasets.eurodist()
     assert_close(jmva.classical_mds(D * unit).points / unit, jmva.classical_mds(D).points)
+
+
+@pytest.mark.parametrize("unit", [1e-155, 1e150])
+def test_objects_are_placed_in_any_unit(unit):
+    D = jmva.datasets.eurodist()[0]
+    D = D / D.max() * unit
+    assert_close(jmva.classical_mds(D).transform(D) / unit, jmva.classical_mds(D / unit).points)

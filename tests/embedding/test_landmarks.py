@@ -30,7 +30,7 @@ def test_stress_is_within_two_percent_of_the_exact_fit():
 
 def test_each_row_lies_where_it_adds_the_least_stress():
     fit = metric(pd.DataFrame(X, columns=list("abcdef")))
-    new = fit.transform(pd.DataFrame(X[:, ::-1] + 0.1, columns=list("fedcba")))
+    new = np.asarray(fit.transform(pd.DataFrame(X[:, ::-1] + 0.1, columns=list("fedcba"))))
     targets = np.linalg.norm((X + 0.1 - fit.origin.value)[:, None] - fit.landmarks[None], axis=2)
     gaps = new[:, None] - fit.landmark_points[None]
     pulls = fit.shares * (1 - targets / np.linalg.norm(gaps, axis=2))

@@ -197,10 +197,12 @@ def _spectrum(data: tuple[Dissimilarities, jax.Array]) -> jax.Array:
 
 def _gower(data: tuple[ClassicalMDS, jax.Array]) -> jax.Array:
     fit, new = data
-    c = fit.additive_constant
-    means = jnp.mean(_raised(fit.dissimilarities, c, jnp.ones_like(new[0])) ** 2, axis=0)
+    unit = jax.lax.stop_gradient(jnp.max(fit.dissimilarities))  # so that no square leaves the range
+    D, new, c = (x / unit for x in (fit.dissimilarities, new, fit.additive_constant))
+    means = jnp.mean(_raised(D, c, jnp.ones_like(new[0])) ** 2, axis=0)
     shares = jnp.full_like(means, 1 / len(means))
-    return gower((new + c * (new > 0)) ** 2, means, shares, projection_of(fit.points, shares))
+    projection = projection_of(fit.points / unit, shares)
+    return unit * gower((new + c * (new > 0)) ** 2, means, shares, projection)
 
 
 def gower(squares: jax.Array, mean_squares: Array, shares: Array, projection: Any) -> jax.Array:

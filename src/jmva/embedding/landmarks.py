@@ -10,7 +10,7 @@ import numpy as np
 from jax import lax
 
 from jmva.core import boundary, options
-from jmva.core.arrays import Array, Data, is_traced, pytree, ratio, root, static
+from jmva.core.arrays import Array, Data, is_faint, is_traced, pytree, ratio, root, static
 from jmva.core.errors import FitError, require_memory
 from jmva.core.progress import counter, tick
 from jmva.core.result import Model, turn_columns
@@ -245,8 +245,8 @@ def _landmark_mds(
     targets = among(others, Z)
     unit = lax.stop_gradient(targets.max())
     raw, total, _ = row_sums(points[others.rows].T, targets, others.pair_weights, unit).sum(axis=0)
-    count, unreadable = jnp.sum(w > 0), ~jnp.isfinite(rows.sum(lambda b: jnp.sum(b.X**2, axis=0)))
-    flags |= flag(Status.NOT_FINITE, unreadable)
+    count, squares = jnp.sum(w > 0), rows.sum(lambda block: jnp.sum(block.X**2, axis=0))
+    flags |= flag(Status.NOT_FINITE, ~jnp.isfinite(squares) | is_faint(squares, rows.shape[0]))
     flags |= flag(Status.TOO_FEW_ROWS, count <= k, count=count, needed=k + 1)
     flags |= flag(Status.NO_VARIANCE, ~(D.max() > 0))
     report = flags.report()
