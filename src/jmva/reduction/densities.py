@@ -17,8 +17,8 @@ import numpy as np
 from jmva.core.arrays import namespace, root
 from jmva.core.rows import Block, Rows
 
-AT_ONCE = 1024
-"""Rows in a block, which then stays in the nearest cache."""
+AT_ONCE = 4096
+"""Rows in a block: enough to share between cores, and few enough to stay in cache."""
 
 _BINS = 256  # equal in y / (2 + |y|), so that they are narrow where the rows are
 _EVEN = (np.arange(_BINS) + 0.5) * 2 / _BINS - 1

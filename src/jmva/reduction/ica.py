@@ -182,10 +182,12 @@ def _search(rows: Rows, n_starts: jax.Array, key: jax.Array) -> Sources:
     basis, nothing = invariant_axes(few)[1], jnp.asarray(-jnp.inf, rows.dtype)
     unchosen = Sources(basis.T, jnp.full(k, -1, jnp.int32), nothing, jnp.asarray(False))
 
-    def attempt(i: jax.Array, best: Sources) -> Sources:
+    def turned(i: jax.Array) -> jax.Array:
         own = jax.random.fold_in(options.as_key(key), i)
-        turn = orthonormal(jax.random.normal(own, (k, k), jnp.float32).astype(rows.dtype))
-        start = unchosen._replace(unmixing=jnp.where(i > 0, basis @ turn, basis).T)
+        return basis @ orthonormal(jax.random.normal(own, (k, k), jnp.float32).astype(rows.dtype))
+
+    def attempt(i: jax.Array, best: Sources) -> Sources:
+        start = unchosen._replace(unmixing=lax.cond(i > 0, turned, lambda _: basis, i).T)
         new = separate(few, start, 1e-8 if few is rows else 3e-3)
         return optax.tree.where((new.value > best.value) | (i == 0), new, best)
 
