@@ -101,11 +101,19 @@ def _misfit(W: jax.Array, rows: Rows, shapes: jax.Array) -> tuple[jax.Array, jax
 
     def totals(block: Block) -> tuple[jax.Array, jax.Array]:
         G, first, _ = shape.at(jnp.inner(W, block.X))
-        return jnp.sum(G @ block.w), (first * block.w[None, :]) @ block.X
+        return jnp.sum(G @ block.w), _product(first * block.w[None, :], block.X)
 
     total, slope = rows.sum(totals, most=AT_ONCE)
     volume, swell = jax.value_and_grad(lambda W: jnp.linalg.slogdet(W)[1])(W)
     return total / n + shape.log_area.sum() - volume, slope / n - swell
+
+
+def _product(A: jax.Array, X: jax.Array) -> jax.Array:
+    """A @ X. For a few sources, plain sums are done before a matrix product has started."""
+    if len(A) > 4:
+        return A @ X
+    A, columns = lax.optimization_barrier((A, X.T))
+    return jnp.sum(A[:, None] * columns[None], axis=2)
 
 
 def _value_and_grad(x: jax.Array, problem: tuple[Rows, _Chart, jax.Array]) -> Any:
@@ -122,7 +130,7 @@ def _slope(x: jax.Array, problem: Any) -> jax.Array:
 def _chart(rows: Rows, W: jax.Array, shapes: jax.Array) -> _Chart:
     def curvatures(block: Block) -> jax.Array:
         Y = jnp.inner(W, block.X)
-        return jnp.inner(densities(shapes, W.dtype).at(Y)[2] * block.w[None, :], Y**2)
+        return _product(densities(shapes, W.dtype).at(Y)[2] * block.w[None, :], Y.T**2)
 
     h = rows.sum(curvatures, most=AT_ONCE) / rows.weights.sum()
     least = (h + h.T - jnp.sqrt((h - h.T) ** 2 + 4)) / 2
