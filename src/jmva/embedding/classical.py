@@ -197,7 +197,8 @@ def _spectrum(data: tuple[Dissimilarities, jax.Array]) -> jax.Array:
 
 def _gower(data: tuple[ClassicalMDS, jax.Array]) -> jax.Array:
     fit, new = data
-    unit = jax.lax.stop_gradient(jnp.max(fit.dissimilarities))  # so that no square leaves the range
+    largest = jax.lax.stop_gradient(jnp.max(fit.dissimilarities))
+    unit = jnp.where(largest > 0, largest, 1)  # so that no square leaves the range
     D, new, c = (x / unit for x in (fit.dissimilarities, new, fit.additive_constant))
     means = jnp.mean(_raised(D, c, jnp.ones_like(new[0])) ** 2, axis=0)
     shares = jnp.full_like(means, 1 / len(means))
