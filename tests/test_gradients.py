@@ -80,6 +80,14 @@ def p_values(X, weights, mu):
     return jmva.likelihood_ratio_test(small, large).log_p_value, two.log_p_value
 
 
+def smoothed(ridge, radius, alpha, width):
+    return (
+        jmva.cca(X[:, :2], X[:, 2:], ridge=ridge).x_coef,
+        jmva.som(X, grid=(2, 2), radius=radius).prototypes,
+        jmva.gtm(X, grid=(3, 3), basis=(2, 2), alpha=alpha, width=width).prototypes,
+    )
+
+
 WHITE = np.linalg.qr(X - X.mean(axis=0))[0] * [5, 1, 1]
 SECOND = {
     "standardize": (
@@ -102,6 +110,7 @@ FIRST = {
     "resampling": (resampled, {"X": X, "scale": 0.7}),
     "transform": (placed, {"D_new": 3 + np.abs(X[:7, :2].T) * 5}),
     "leave_one_out": (held_out, ROWS),
+    "smoothing": (smoothed, {"ridge": 0.2, "radius": 0.7, "alpha": 0.5, "width": 0.8}),
     "tests": (p_values, ROWS | {"mu": X[0]}),
 }
 
