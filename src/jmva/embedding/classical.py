@@ -199,7 +199,7 @@ def _gower(data: tuple[ClassicalMDS, jax.Array]) -> jax.Array:
     fit, new = data
     largest = jax.lax.stop_gradient(jnp.max(fit.dissimilarities))
     unit = jnp.where(largest > 0, largest, 1)  # so that no square leaves the range
-    D, new, c = (x / unit for x in (fit.dissimilarities, new, fit.additive_constant))
+    D, new, c = fit.dissimilarities / unit, new / unit, fit.additive_constant / unit
     means = jnp.mean(_raised(D, c, jnp.ones_like(new[0])) ** 2, axis=0)
     shares = jnp.full_like(means, 1 / len(means))
     projection = projection_of(fit.points / unit, shares)
