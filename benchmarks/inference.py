@@ -8,68 +8,61 @@ from functools import partial
 import numpy as np
 import pingouin
 import statsmodels.api as sm
-from cases import LDA, QDA, Race
+from classifiers import LDA, QDA
 from data import classes
+from race import ALL, TRACED, Case, Race, on_arrays
 from scipy import linalg, special, stats
-from sklearn import metrics, model_selection, neighbors
+from sklearn import covariance, metrics, model_selection, neighbors
 from statsmodels.multivariate.manova import MANOVA
 from statsmodels.stats import multivariate
 
 import jmva
 
 
-def race(X, measure, ours, peer):
+def race(data, measure, ours, peer):
     """Both sides end in the same figure, whose mean is shown."""
-    return Race(ours, peer, measure, lambda figure: np.mean(figure), X.nbytes)
+    return Race(tuple(data), ours, on_arrays(peer), measure)
 
 
 def one_sample(X, y):
     mu = X[::2].mean(axis=0)
     return race(
-        X,
+        [X],
         "p",
-        lambda: jmva.hotelling(X, mu=mu).p_value,
-        lambda: multivariate.test_mvmean(X, mu).pvalue,
+        lambda X: jmva.hotelling(X, mu=mu).p_value,
+        lambda X: multivariate.test_mvmean(X, mu).pvalue,
     )
+
+
+def halves(X):
+    return X[::2].copy(), X[1::2].copy()
 
 
 def two_samples(X, y):
-    A, B = X[::2].copy(), X[1::2].copy()
     return race(
-        X,
+        halves(X),
         "p",
-        lambda: jmva.hotelling(A, B).p_value,
-        lambda: multivariate.test_mvmean_2indep(A, B).pvalue,
+        lambda A, B: jmva.hotelling(A, B).p_value,
+        lambda A, B: multivariate.test_mvmean_2indep(A, B).pvalue,
     )
 
 
-def two_samples_by_pingouin(X, y):
-    A, B = X[::2].copy(), X[1::2].copy()
+def by_pingouin(X, y, paired=False):
     return race(
-        X,
+        halves(X),
         "p",
-        lambda: jmva.hotelling(A, B).p_value,
-        lambda: pingouin.multivariate_ttest(A, B)["pval"].iloc[0],
-    )
-
-
-def paired(X, y):
-    A, B = X[::2].copy(), X[1::2].copy()
-    return race(
-        X,
-        "p",
-        lambda: jmva.hotelling(A, B, paired=True).p_value,
-        lambda: pingouin.multivariate_ttest(A, B, paired=True)["pval"].iloc[0],
+        lambda A, B: jmva.hotelling(A, B, paired=paired).p_value,
+        lambda A, B: pingouin.multivariate_ttest(A, B, paired=paired)["pval"].iloc[0],
     )
 
 
 def intervals(X, y):
     identity = np.eye(X.shape[1])
     return race(
-        X,
+        [X],
         "low end",
-        lambda: jmva.hotelling(X).intervals()[0],
-        lambda: multivariate.confint_mvmean(X, identity, simult=True)[0],
+        lambda X: jmva.hotelling(X).intervals()[0],
+        lambda X: multivariate.confint_mvmean(X, identity, simult=True)[0],
     )
 
 
@@ -77,35 +70,35 @@ def manova(X, y):
     design = np.c_[np.ones(len(y)), np.eye(y.max() + 1)[y, 1:]]
     hypothesis = [("class", np.eye(design.shape[1])[1:])]
     return race(
-        X,
+        [X],
         "Wilks's Λ",
-        lambda: jmva.manova(X, y).wilks.statistic,
-        lambda: MANOVA(X, design).mv_test(hypothesis).results["class"]["stat"].iloc[0, 0],
+        lambda X: jmva.manova(X, y).wilks.statistic,
+        lambda X: MANOVA(X, design).mv_test(hypothesis).results["class"]["stat"].iloc[0, 0],
     )
 
 
 def box_m(X, y):
-    def peer():
+    def peer(X):
         counts = np.bincount(y)
         covariances = [np.cov(X[y == k].T) for k in range(len(counts))]
         return multivariate.test_cov_oneway(covariances, counts).statistic_chi2
 
-    return race(X, "χ²", lambda: jmva.box_m(X, y).chi2, peer)
+    return race([X], "χ²", lambda X: jmva.box_m(X, y).chi2, peer)
 
 
 def mardia(X, y):
-    def peer():
+    def peer(X):
         (n, p), D = X.shape, X - X.mean(axis=0)
         Z = linalg.solve_triangular(np.linalg.cholesky(D.T @ D / n), D.T, lower=True)
         b1 = sum(np.sum(((Z * z) @ Z.T) ** 2) for z in Z) / n**2
         z = (np.mean(np.sum(Z**2, axis=0) ** 2) - p * (p + 2)) / (8 * p * (p + 2) / n) ** 0.5
         return stats.chi2.sf(n * b1 / 6, p * (p + 1) * (p + 2) / 6), 2 * stats.norm.sf(abs(z))
 
-    def ours():
+    def ours(X):
         fit = jmva.mardia(X)
         return fit.skewness.p_value, fit.kurtosis.p_value
 
-    return race(X, "p", ours, peer)
+    return race([X], "p", ours, peer)
 
 
 def scipy_normal(X):
@@ -114,23 +107,30 @@ def scipy_normal(X):
 
 def normal(X, y):
     return race(
-        X, "log density", lambda: jmva.normal(X).log_density(X), lambda: scipy_normal(X).logpdf(X)
+        [X],
+        "log density",
+        lambda X: jmva.normal(X).log_density(X),
+        lambda X: scipy_normal(X).logpdf(X),
     )
 
 
 def density(X, y):
-    ours, peer = jmva.normal(X), scipy_normal(X)
-    return race(X, "log density", partial(ours.log_density, X), partial(peer.logpdf, X))
+    return race([X], "log density", jmva.normal(X).log_density, scipy_normal(X).logpdf)
+
+
+def mahalanobis(X, y):
+    peer = covariance.EmpiricalCovariance().fit(X)
+    return race([X], "distance", jmva.normal(X, ddof=0).squared_mahalanobis, peer.mahalanobis)
 
 
 def sample(X, y):
     ours, peer = jmva.normal(X), scipy_normal(X)
     return Race(
+        (),
         partial(ours.sample, len(X)),
         partial(peer.rvs, len(X)),
         "variance",
         lambda Z: Z.var(axis=0).mean(),
-        X.nbytes,
     )
 
 
@@ -144,7 +144,7 @@ def conditional(X, y):
             m[h:] + B @ (X[0, :h] - m[:h]), S[h:, h:] - B @ S[:h, h:]
         ).mean
 
-    return race(X, "mean", lambda: ours.conditional(range(h), X[0, :h]).mean, peer)
+    return race([], "mean", lambda: ours.conditional(range(h), X[0, :h]).mean, peer)
 
 
 def linear(X, y):
@@ -152,7 +152,7 @@ def linear(X, y):
     ours, A = jmva.normal(X), X[: X.shape[1] // 2]
     mean, S = np.array(ours.mean), np.array(ours.covariance)
     return race(
-        X,
+        [],
         "mean",
         lambda: ours.linear(A).marginal([0, 1]).mean,
         lambda: stats.multivariate_normal(A @ mean, A @ S @ A.T).marginal([0, 1]).mean,
@@ -162,7 +162,7 @@ def linear(X, y):
 def ellipsoid(X, y):
     fit, S = jmva.normal(X), np.cov(X.T)
     return race(
-        X,
+        [],
         "radius",
         lambda: fit.ellipsoid().radii,
         lambda: (linalg.eigh(S)[0] * stats.chi2.ppf(0.95, len(S))) ** 0.5,
@@ -173,17 +173,17 @@ def ml_rule(X, y):
     groups = [X[y == k] for k in range(y.max() + 1)]
     ours, theirs = list(map(jmva.normal, groups)), list(map(scipy_normal, groups))
     return race(
-        X,
+        [X],
         "call",
-        lambda: jmva.ml_rule(ours).predict(X),
-        lambda: np.argmax([P.logpdf(X) for P in theirs], axis=0),
+        lambda X: jmva.ml_rule(ours).predict_index(X),
+        lambda X: np.argmax([P.logpdf(X) for P in theirs], axis=0),
     )
 
 
 def linear_rule(X, y):
     ours, theirs, a = jmva.normal(X), scipy_normal(X), X[0]
     return race(
-        X,
+        [],
         "P(second class)",
         lambda: jmva.linear_rule(a, 1.0).error_rates(ours)[1],
         lambda: stats.norm.cdf((a @ theirs.mean + 1) / (a @ theirs.cov @ a) ** 0.5),
@@ -202,7 +202,7 @@ def error_rates(X, y):
             columns.append(losses.cdf(-(fit.means @ A.T + b)))
         return np.trace(columns)
 
-    return race(X, "trace", lambda: np.trace(fit.error_rates()), peer)
+    return race([], "trace", lambda: np.trace(fit.error_rates()), peer)
 
 
 def own_class(P, y):
@@ -213,10 +213,10 @@ def leave_one_out(fit, peer, X, y):
     """scikit-learn refits for each row, and so also changes the priors."""
     splits = model_selection.LeaveOneOut()
     return race(
-        X,
+        [X],
         "P(own class)",
-        lambda: own_class(fit(X, y).leave_one_out(X, y), y),
-        lambda: own_class(
+        lambda X: own_class(fit(X, y).leave_one_out(X, y), y),
+        lambda X: own_class(
             model_selection.cross_val_predict(peer, X, y, cv=splits, method="predict_proba"), y
         ),
     )
@@ -225,20 +225,20 @@ def leave_one_out(fit, peer, X, y):
 def leave_one_out_or_predict(fit, X, y):
     """The peer is jmva's own fit and prediction."""
     return race(
-        X,
+        [X],
         "P(own class)",
-        lambda: own_class(fit(X, y).leave_one_out(X, y), y),
-        lambda: own_class(fit(X, y).predict_proba(X), y),
+        lambda X: own_class(fit(X, y).leave_one_out(X, y), y),
+        lambda X: own_class(fit(X, y).predict_proba(X), y),
     )
 
 
 def neighbours(X, y):
     peer = neighbors.KNeighborsClassifier(algorithm="brute")
     return race(
-        X,
+        [X],
         "own share",
-        lambda: own_class(jmva.knn(X, y).leave_one_out(X, y), y),
-        lambda: own_class(peer.fit(X, y).predict_proba(None), y),
+        lambda X: own_class(jmva.knn(X, y).leave_one_out(X, y), y),
+        lambda X: own_class(peer.fit(X, y).predict_proba(None), y),
     )
 
 
@@ -249,29 +249,25 @@ def statsmodels_logit(X, y):
 
 def wald(X, y):
     return race(
-        X,
+        [X],
         "p",
-        lambda: jmva.logistic(X, y).wald(X, y).p_value,
-        lambda: statsmodels_logit(X, y).pvalues,
+        lambda X: jmva.logistic(X, y).wald(X, y).p_value,
+        lambda X: statsmodels_logit(X, y).pvalues,
     )
 
 
 def likelihood_ratio(X, y):
-    part = X[:, 1:].copy()
+    def ours(X, part):
+        return jmva.likelihood_ratio_test(jmva.logistic(X, y), jmva.logistic(part, y)).p_value
 
-    def peer():
+    def peer(X, part):
         return stats.chi2.sf(2 * (statsmodels_logit(X, y).llf - statsmodels_logit(part, y).llf), 1)
 
-    return race(
-        X,
-        "p",
-        lambda: jmva.likelihood_ratio_test(jmva.logistic(X, y), jmva.logistic(part, y)).p_value,
-        peer,
-    )
+    return race([X, X[:, :-1].copy()], "p", ours, peer)
 
 
 def firth(X, y):
-    def peer():
+    def peer(X):
         Z, beta = np.c_[np.ones(len(y)), X], np.zeros(1 + X.shape[1])
         for _ in range(200):
             P = special.expit(Z @ beta)
@@ -283,33 +279,34 @@ def firth(X, y):
                 break
         return beta[1:]
 
-    return race(X, "slope", lambda: jmva.logistic(X, y, firth=True).coef, peer)
+    return race([X], "slope", lambda X: jmva.logistic(X, y, firth=True).coef, peer)
 
 
 def roc(X, y):
-    score = X[:, 0].copy()
     return race(
-        score,
+        [X[:, 0].copy()],
         "AUC",
-        lambda: jmva.roc(y, score).auc,
-        lambda: metrics.auc(*metrics.roc_curve(y, score)[:2]),
+        lambda score: jmva.roc(y, score).auc,
+        lambda score: metrics.auc(*metrics.roc_curve(y, score)[:2]),
     )
 
 
 SMALL, SMALL_BINARY, SMALL_GROUPED = (150, 4, 1), (150, 4, 2), (150, 4, 3)
+MEDIUM, BINARY, GROUPED = (8000, 25, 1, ALL), (8000, 25, 2, TRACED), (8000, 25, 4, ALL)
 
-# name: (how to set the race up, and the rows, columns and classes of each input)
+# name: (how to set the race up, and each input's rows, columns, classes and any JAX interfaces)
 _RACES = {
     "Hotelling, one sample": (one_sample, SMALL, (200_000, 100, 1)),
-    "Hotelling, two samples": (two_samples, SMALL, (200_000, 100, 1)),
-    "Hotelling, two samples, beside pingouin": (two_samples_by_pingouin, SMALL),
-    "Hotelling, paired": (paired, SMALL, (200_000, 50, 1)),
+    "Hotelling, two samples": (two_samples, SMALL, MEDIUM, (200_000, 100, 1)),
+    "Hotelling, two samples, beside pingouin": (by_pingouin, SMALL),
+    "Hotelling, paired": (partial(by_pingouin, paired=True), SMALL, (200_000, 50, 1)),
     "Hotelling and its intervals": (intervals, SMALL, (200_000, 100, 1)),
-    "MANOVA": (manova, SMALL_GROUPED, (200_000, 50, 10)),
-    "Box's M": (box_m, SMALL_GROUPED, (200_000, 50, 10)),
-    "Mardia": (mardia, SMALL, (100_000, 30, 1)),
-    "normal and its density": (normal, SMALL, (200_000, 100, 1)),
+    "MANOVA": (manova, SMALL_GROUPED, GROUPED, (200_000, 50, 10)),
+    "Box's M": (box_m, SMALL_GROUPED, GROUPED, (200_000, 50, 10)),
+    "Mardia": (mardia, SMALL, MEDIUM, (100_000, 30, 1)),
+    "normal and its density": (normal, SMALL, MEDIUM, (200_000, 100, 1)),
     "Normal.log_density": (density, SMALL, (200_000, 100, 1)),
+    "Normal.squared_mahalanobis": (mahalanobis, (50_000, 20, 1)),
     "Normal.sample": (sample, SMALL, (200_000, 50, 1)),
     "Normal.conditional": (conditional, SMALL, (2000, 500, 1)),
     "Normal.linear and marginal": (linear, SMALL, (2000, 500, 1)),
@@ -320,36 +317,30 @@ _RACES = {
     "leave-one-out LDA": (partial(leave_one_out, jmva.lda, LDA), SMALL_GROUPED, (1000, 20, 3)),
     "leave-one-out QDA": (partial(leave_one_out, jmva.qda, QDA), SMALL_GROUPED, (1000, 20, 3)),
     "leave-one-out 5-NN": (neighbours, SMALL_GROUPED, (20_000, 32, 5)),
-    "logistic and Wald": (wald, SMALL_BINARY, (200_000, 50, 2), (20_000, 20, 5)),
+    "logistic and Wald": (wald, SMALL_BINARY, BINARY, (200_000, 50, 2), (20_000, 20, 5)),
     "two logistic fits and their likelihood ratio": (
         likelihood_ratio,
         SMALL_BINARY,
         (200_000, 50, 2),
     ),
     "Firth": (firth, SMALL_BINARY, (100_000, 50, 2)),
-    "ROC": (roc, SMALL_BINARY, (1_000_000, 1, 2)),
+    "ROC": (roc, SMALL_BINARY, (50_000, 1, 2, TRACED), (1_000_000, 1, 2)),
 }
 
 
-def _case(floor, name, set_up, size):
-    n, p, K = size
+def _case(name, set_up, n, p, K, through=(), **ratios):
     title = f"{name}, {n:,} × {p}" + f", {K} classes" * (K > 1)
-    return title, (floor, lambda: set_up(*classes(*size)))
+    return {title: Case(lambda: set_up(*classes(n, p, K)), through=through, **ratios)}
 
 
-# name: (the least acceptable ratio, how to set the race up)
-CASES = dict(
-    [
-        *(
-            _case(1, name, set_up, size)
-            for name, (set_up, *sizes) in _RACES.items()
-            for size in sizes
-        ),
-        _case(
-            0.2,
-            "leave-one-out LDA beside its own fit and prediction",
-            partial(leave_one_out_or_predict, jmva.lda),
-            (100_000, 50, 5),
-        ),
-    ]
+CASES = {}
+for name, (set_up, *sizes) in _RACES.items():
+    for size in sizes:
+        CASES |= _case(name, set_up, *size)
+CASES |= _case(
+    "leave-one-out LDA beside its own fit and prediction",
+    partial(leave_one_out_or_predict, jmva.lda),
+    *(100_000, 50, 5),
+    floor=0.2,
+    goal=0.2,
 )

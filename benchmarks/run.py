@@ -1,11 +1,13 @@
-"""Time jmva beside its peers, and print a Markdown table.
+"""Time jmva beside its peers, through every interface.
 
     python benchmarks/run.py [PATTERN]
 
-Each case runs in a process of its own, so that its first call includes all its compilation.
+Each case runs in a process of its own, so that its first call includes all its compilation. The
+figures are printed, and kept in build/benchmark for report.py.
 """
 
 import importlib
+import json
 import multiprocessing
 import os
 import re
@@ -14,22 +16,25 @@ import sys
 import threading
 import time
 import warnings
-from importlib.metadata import version
+from functools import partial
+from pathlib import Path
 
 import jax
 import psutil
-from sklearn.exceptions import ConvergenceWarning
+from race import entries
 
 # On a GPU, the first process to start would otherwise take most of the memory.
 os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+RESULTS = Path("build/benchmark")
+GROUPS = ("reduction", "classifiers", "structure", "scaling", "inference", "research", "helpers")
 CASES, ABSENT = {}, []
-for group in ("cases", "scaling", "inference", "research", "structure"):
+for group in GROUPS:
     try:
         CASES |= importlib.import_module(group).CASES
     except ModuleNotFoundError as error:
         ABSENT.append(f"{group}.py is left out, since {error.name} is not installed.")
-ROUNDS = 9  # fewer, down to two, once a case has taken five seconds
-HEADINGS = "case|jmva, ms|peer, ms|ratio|floor|quality: jmva, peer|first call, s|extra MB|input MB"
+ROUNDS = 5  # fewer, down to three, once a case has taken two seconds
+SLOW = 0.3  # seconds; such a peer is timed on NumPy input alone, and one ten times slower once
 
 
 def timed(call):
@@ -39,10 +44,9 @@ def timed(call):
 
 
 def turn(call):
-    """The median time of as many calls as fit in 50 ms, and at least one."""
-    time.sleep(0.15)  # the other side's idle threads spin for a while
+    """The median time of as many calls as fit in 15 ms, and at least one."""
     times = []
-    while sum(times) < 0.05:
+    while sum(times) < 0.015:
         times.append(timed(call)[0])
     return statistics.median(times)
 
@@ -59,40 +63,89 @@ def extra_memory(call):
     return max(sizes) - sizes[0]
 
 
-def row(name):
-    warnings.simplefilter("ignore", ConvergenceWarning)  # the peer's MLP, stopped at 20 epochs
-    warnings.filterwarnings("ignore", "'C' was deprecated")  # its successor is not in 1.9
-    floor, set_up = CASES[name]
-    race = set_up()
-    first, result = timed(race.ours)
+def first_call(call):
+    """Its time and result, and the number of programs that it compiled."""
+    events = []
+    jax.monitoring.register_event_duration_secs_listener(
+        lambda event, *_, **__: events.append(event)
+    )
+    return *timed(call), sum(event.endswith("backend_compile_duration") for event in events)
+
+
+def fastest(peers, data):
+    """The quickest of the peers, with its time and its result."""
+    peers = peers if isinstance(peers, list) else [peers]
+    trials = [(peer, *timed(partial(peer, *data))) for peer in peers]
+    if len(peers) > 1:
+        trials = [(p, turn(partial(p, *data)) if t < SLOW else t, r) for p, t, r in trials]
+    return min(trials, key=lambda trial: trial[1])
+
+
+def alternate(calls, peer_time):
+    """For each interface, the median seconds of our side and of the peer's."""
+    ours, theirs = ({name: [] for name in calls} for _ in range(2))
+    own = [name for name in calls if peer_time < SLOW or name in ("NumPy", "grad")]
+    start = time.perf_counter()
+    for done in range(ROUNDS):
+        if done >= 3 and time.perf_counter() - start > 2:
+            break
+        time.sleep(0.12)  # the peer's idle threads spin for a while
+        for name, (call, _, _) in calls.items():
+            ours[name].append(turn(call))
+        for name in sorted(own, key=lambda name: name != "grad"):
+            once = name == "NumPy" and peer_time > 10 * SLOW
+            theirs[name].append(peer_time if once else turn(calls[name][1]))
+    median = statistics.median
+    return {
+        name: (median(ours[name]) / count, median(theirs[name] or theirs["NumPy"]))
+        for name, (_, _, count) in calls.items()
+    }
+
+
+def measure(name):
+    warnings.simplefilter("ignore")  # the peers' own, of convergence and of column names
+    case = CASES[name]
     try:
-        qualities = ", ".join(f"{race.quality(r):.6g}" for r in (result, race.peer()))
+        race = case.set_up()
+        first, result, programs = first_call(partial(race.ours, *race.data))
+        peer, peer_time, peer_result = fastest(race.peer, race.data)
     except ModuleNotFoundError as error:
-        return [name, *[""] * 4, f"{error.name} is not installed", *[""] * 3]
-    turns = []
-    while len(turns) < 2 or (len(turns) < ROUNDS and sum(map(sum, turns)) < 5):
-        turns.append((turn(race.ours), turn(race.peer)))
-    ours, peer = (1000 * statistics.median(side) for side in zip(*turns, strict=True))
-    return [
-        name,
-        *(f"{ms:,.0f}" if ms >= 100 else f"{ms:#.3g}" for ms in (ours, peer)),
-        f"{peer / ours:.1f}",
-        f"{floor}" + " **missed**" * (peer / ours < floor),
-        f"{race.measure} {qualities}",
-        f"{first:.1f}",
-        f"{extra_memory(race.ours) / 1e6:.0f}",
-        f"{race.input_bytes / 1e6:.0f}",
-    ]
+        return f"{error.name} is not installed"
+    qualities = [float(race.quality(r)) for r in (result, peer_result)]
+    calls = dict(entries(race, peer, case.through))
+    for call, _, _ in list(calls.values())[1:]:
+        timed(call)
+    return {
+        "seconds": alternate(calls, peer_time),
+        "floor": case.floor,
+        "goal": case.goal,
+        "quality": [race.measure, *qualities],
+        "first": [first, programs],
+        "megabytes": extra_memory(calls["NumPy"][0]) / 1e6,
+    }
+
+
+def line(row):
+    ratios = (f"{name} {peer / ours:.2f}" for name, (ours, peer) in row["seconds"].items())
+    return "{:.3g} ms; {}; {} {:.6g}, {:.6g}; first call {:.1f} s, {} programs".format(
+        1000 * row["seconds"]["NumPy"][0], ", ".join(ratios), *row["quality"], *row["first"]
+    )
 
 
 def main(pattern=""):
-    packages = ", ".join(f"{name} {version(name)}" for name in ("jax", "numpy", "scikit-learn"))
-    print(f"{packages}; {jax.devices()[0].device_kind}, {psutil.cpu_count()} cores")
-    print(*ABSENT, "", sep="\n")
-    print(f"| {HEADINGS.replace('|', ' | ')} |\n|---|--:|--:|--:|--:|---|--:|--:|--:|")
-    with multiprocessing.get_context("spawn").Pool(1, maxtasksperchild=1) as pool:
-        for cells in pool.imap(row, [name for name in CASES if re.search(pattern, name)]):
-            print(f"| {' | '.join(cells)} |", flush=True)
+    print(*ABSENT, sep="\n")
+    RESULTS.mkdir(parents=True, exist_ok=True)
+    path = RESULTS / f"jax-{jax.__version__}.json"
+    rows = json.loads(path.read_text()) if path.exists() else {}
+    names = [name for name in CASES if re.search(pattern, name)]
+    context = multiprocessing.get_context("forkserver")
+    context.set_forkserver_preload(["__main__", *GROUPS])
+    with context.Pool(1, maxtasksperchild=1) as pool:
+        for name, row in zip(names, pool.imap(measure, names), strict=True):
+            print(f"{name}: {row if isinstance(row, str) else line(row)}", flush=True)
+            if not isinstance(row, str):
+                rows[name] = row
+                path.write_text(json.dumps({name: rows[name] for name in CASES if name in rows}))
 
 
 if __name__ == "__main__":

@@ -8,10 +8,11 @@ from functools import partial
 
 import numpy as np
 import ugtm
-from cases import Race, held
 from data import classes, factors, sheet, sources
 from minisom import MiniSom
 from picard import picard
+from race import ALL, TRACED, Case, Race, on_arrays
+from reduction import applying, rms
 from scipy.optimize import minimize
 from scipy.spatial.distance import cdist
 from scipy.special import logsumexp
@@ -20,25 +21,19 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import PolynomialFeatures, scale
 
 import jmva
+import jmva.sklearn
 
 SEEDS = range(20)
 
 
-def quadratic(n, p, form="NumPy"):
-    ours, theirs = held(classes(n, p, 3)[0], form)
+def quadratic(n, p):
     peer = make_pipeline(PolynomialFeatures(include_bias=False), decomposition.PCA())
 
     def least(fit):
         own = isinstance(fit, jmva.PCA)
         return (fit.explained_variance if own else fit[-1].explained_variance_)[-1]
 
-    return Race(
-        lambda: jmva.quadratic_pca(ours),
-        lambda: peer.fit(theirs),
-        "least variance",
-        least,
-        8 * n * p,
-    )
+    return Race((classes(n, p, 3)[0],), jmva.quadratic_pca, peer.fit, "least variance", least)
 
 
 def pursuit(n, p):
@@ -46,7 +41,7 @@ def pursuit(n, p):
     X = classes(n, p, 1)[0]
     X[:, 0] += 8 * X[:, 0].std() * (np.arange(n) % 2)
 
-    def peer():
+    def peer(X):
         Z = X - X.mean(axis=0)
         Z = Z @ np.linalg.inv(np.linalg.cholesky(np.cov(Z.T))).T
 
@@ -60,10 +55,10 @@ def pursuit(n, p):
         least = min(minimize(mass, v, jac=True, method="L-BFGS-B").fun for v in starts)
         return (1 - least) / (1 - np.exp(-0.5))
 
-    def ours():
+    def ours(X):
         return jmva.projection_pursuit(X, n_components=1, index="holes").index_value
 
-    return Race(ours, peer, "minus the index", np.negative, X.nbytes)
+    return Race((X,), ours, on_arrays(peer), "minus the index", np.negative)
 
 
 def amari(unmixing, X, mixing):
@@ -82,12 +77,15 @@ def by_picard(X, ortho):
     return unmixing @ whitening
 
 
-def ica(n, p, form="NumPy"):
+def ica(n, p):
     X, mixing = sources(n, p, ["laplace", "uniform", "t5"])
-    ours, theirs = held(X, form)
-    error = partial(amari, X=X, mixing=mixing)
     return Race(
-        lambda: jmva.ica(ours).components, lambda: fast_ica(theirs), "Amari error", error, X.nbytes
+        (X,),
+        lambda X: jmva.ica(X).components,
+        fast_ica,
+        "Amari error",
+        partial(amari, X=X, mixing=mixing),
+        jmva.sklearn.FastICA().fit,
     )
 
 
@@ -101,13 +99,8 @@ def factor_analysis(n, p, k):
         ratio = fit.get_precision() @ S * (n - 1) / n
         return np.trace(ratio) - np.linalg.slogdet(ratio)[1] - p
 
-    return Race(
-        lambda: jmva.factor_analysis(X, k),
-        lambda: peer.fit(X),
-        "discrepancy",
-        discrepancy,
-        X.nbytes,
-    )
+    ours, estimator = partial(jmva.factor_analysis, n_factors=k), jmva.sklearn.FactorAnalysis(k)
+    return Race((X,), ours, peer.fit, "discrepancy", discrepancy, estimator.fit)
 
 
 def cca(n, p, q, k):
@@ -117,8 +110,7 @@ def cca(n, p, q, k):
     def shortfall(fit):
         return sum(1 - np.corrcoef(*pair)[0, 1] for pair in np.stack(fit.transform(X, Y)).T.mT)
 
-    ours = partial(jmva.cca, X, Y, n_components=k)
-    return Race(ours, lambda: peer.fit(X, Y), "Σ(1 − ρ)", shortfall, X.nbytes + Y.nbytes)
+    return Race((X, Y), partial(jmva.cca, n_components=k), peer.fit, "Σ(1 − ρ)", shortfall)
 
 
 def mini_som(X, grid=(10, 10), sigma=1, seed=0):
@@ -138,11 +130,11 @@ def som_errors(fit, X):
 def som(n, p, grid):
     X = sheet(n, p)
     return Race(
-        lambda: jmva.som(X, grid=grid),
-        lambda: mini_som(X, grid),
+        (X,),
+        partial(jmva.som, grid=grid),
+        on_arrays(partial(mini_som, grid=grid)),
         "quantisation error",
         lambda fit: som_errors(fit, X[:5000])[0],
-        X.nbytes,
     )
 
 
@@ -158,31 +150,67 @@ def surprise(fit, X):
 def gtm(n, p, side):
     X, new = np.split(sheet(n + 1000, p), [n])
     return Race(
-        lambda: jmva.gtm(X, grid=(side, side)),
-        lambda: ugtm.runGTM(X, k=side),
+        (X,),
+        partial(jmva.gtm, grid=(side, side)),
+        on_arrays(partial(ugtm.runGTM, k=side)),
         "held-out log loss",
         partial(surprise, X=new),
-        X.nbytes,
     )
 
 
+def scores(fit, peer, X):
+    return applying("transform", fit(X), peer.fit(X), X)
+
+
+def som_nodes(n, p):
+    X = sheet(n, p)
+    fit, peer = jmva.som(X[:2000]), mini_som(X[:2000])
+    return Race((X,), fit.errors, on_arrays(partial(som_errors, peer)), "errors")
+
+
+def gtm_means(n, p):
+    X = sheet(n, p)
+    fit, peer = jmva.gtm(X[:500]), ugtm.runGTM(X[:500], k=10)
+    project = on_arrays(lambda new: ugtm.projection(peer, new).matMeans)
+    return Race((X,), fit.transform, project, "rms", rms)
+
+
 CASES = {
-    "quadratic PCA, 150 × 4": (1, partial(quadratic, 150, 4)),
-    "quadratic PCA, 100,000 × 15": (1, partial(quadratic, 100_000, 15)),
-    "quadratic PCA, 200 × 60": (1, partial(quadratic, 200, 60)),
-    "projection pursuit, 200 × 5 (SciPy)": (1, partial(pursuit, 200, 5)),
-    "projection pursuit, 100,000 × 20 (SciPy)": (1, partial(pursuit, 100_000, 20)),
-    "ICA, 1,000 × 3 (FastICA)": (1, partial(ica, 1000, 3)),
-    "ICA, 100,000 × 20 (FastICA)": (1, partial(ica, 100_000, 20)),
-    "ICA, 100,000 × 20, JAX float32 (FastICA)": (1, partial(ica, 100_000, 20, "JAX float32")),
-    "factor analysis, 2 of 200 × 8": (1, partial(factor_analysis, 200, 8, 2)),
-    "factor analysis, 10 of 20,000 × 200": (1, partial(factor_analysis, 20_000, 200, 10)),
-    "CCA, 2 pairs of 150 × (3 + 2)": (1, partial(cca, 150, 3, 2, 2)),
-    "CCA, 5 pairs of 50,000 × (40 + 30)": (1, partial(cca, 50_000, 40, 30, 5)),
-    "SOM, 150 × 4, 100 nodes (MiniSom)": (1, partial(som, 150, 4, (10, 10))),
-    "SOM, 50,000 × 30, 400 nodes (MiniSom)": (1, partial(som, 50_000, 30, (20, 20))),
-    "GTM, 150 × 4, 100 nodes (ugtm)": (1, partial(gtm, 150, 4, 10)),
-    "GTM, 10,000 × 30, 256 nodes (ugtm)": (1, partial(gtm, 10_000, 30, 16)),
+    "quadratic PCA, 150 × 4": Case(partial(quadratic, 150, 4)),
+    "quadratic PCA, 5,000 × 8": Case(partial(quadratic, 5000, 8), through=ALL),
+    "quadratic PCA, 100,000 × 15": Case(partial(quadratic, 100_000, 15)),
+    "quadratic PCA, 200 × 60": Case(partial(quadratic, 200, 60)),
+    "QuadraticPCA.transform, 30,000 × 8": Case(
+        lambda: scores(
+            jmva.quadratic_pca,
+            make_pipeline(PolynomialFeatures(include_bias=False), decomposition.PCA()),
+            classes(30_000, 8, 3)[0],
+        )
+    ),
+    "projection pursuit, 200 × 5 (SciPy)": Case(partial(pursuit, 200, 5), through=ALL),
+    "projection pursuit, 100,000 × 20 (SciPy)": Case(partial(pursuit, 100_000, 20)),
+    "ICA, 1,000 × 3 (FastICA)": Case(partial(ica, 1000, 3), through=ALL),
+    "ICA, 100,000 × 20 (FastICA)": Case(partial(ica, 100_000, 20), through=("float32",)),
+    "ICA.transform, 30,000 × 10": Case(
+        lambda: scores(jmva.ica, decomposition.FastICA(), sources(30_000, 10, ["laplace"])[0])
+    ),
+    "factor analysis, 2 of 200 × 8": Case(partial(factor_analysis, 200, 8, 2), through=ALL),
+    "factor analysis, 10 of 20,000 × 200": Case(partial(factor_analysis, 20_000, 200, 10)),
+    "FactorAnalysis.transform, 30,000 × 30": Case(
+        lambda: scores(
+            partial(jmva.factor_analysis, n_factors=4),
+            decomposition.FactorAnalysis(4),
+            factors(30_000, 30, 4),
+        )
+    ),
+    "CCA, 2 pairs of 150 × (3 + 2)": Case(partial(cca, 150, 3, 2, 2), through=ALL),
+    "CCA, 5 pairs of 50,000 × (40 + 30)": Case(partial(cca, 50_000, 40, 30, 5)),
+    "SOM, 150 × 4, 100 nodes (MiniSom)": Case(partial(som, 150, 4, (10, 10)), through=TRACED),
+    "SOM, 50,000 × 30, 400 nodes (MiniSom)": Case(partial(som, 50_000, 30, (20, 20))),
+    "SOM.errors, 30,000 × 10 (MiniSom)": Case(partial(som_nodes, 30_000, 10)),
+    "GTM, 150 × 4, 100 nodes (ugtm)": Case(partial(gtm, 150, 4, 10), through=TRACED),
+    "GTM, 10,000 × 30, 256 nodes (ugtm)": Case(partial(gtm, 10_000, 30, 16)),
+    "GTM.transform, 30,000 × 10 (ugtm)": Case(partial(gtm_means, 30_000, 10)),
 }
 
 
