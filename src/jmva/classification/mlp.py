@@ -213,14 +213,16 @@ def _mlp(
     start = _initial(start_key, sizes, rows.dtype)
     optimizer = _made(optimizer, rate, epochs * batches)
 
-    def loss(layers: Layers, batch: Block) -> jax.Array:
-        scores = _forward(layers, activation, batch.X)
+    def penalised(layers: Layers, scores: jax.Array, batch: Block) -> jax.Array:
         log_proba = jax.nn.log_softmax(jnp.where((counts > 0)[:, None], scores, -1e9), axis=0)
         misfit = total_loss(log_proba, batch)
         return (batches * misfit + alpha / 2 * sum(jnp.vdot(W, W) for W, _ in layers)) / total
 
     def learn(state: Any, batch: Block) -> tuple[Any, jax.Array]:
-        return _step(lambda layers: loss(layers, batch), optimizer, *state)
+        def loss(layers: Layers) -> jax.Array:
+            return penalised(layers, _forward(layers, activation, batch.X), batch)
+
+        return _step(loss, optimizer, *state)
 
     def standardised(batch: Block) -> Block:
         return batch._replace(X=batch.X / scale[None, :])
@@ -245,9 +247,12 @@ def _mlp(
     # The history does not see the last step, which a short run can diverge in.
     sample = standardised(rows.thinned(_CHECKED).whole())
     sample = sample._replace(w=ratio(sample.w * total / batches, sample.w.sum()))
-    ends = jnp.stack([history[-1], loss(layers, sample)])
-    diverged = ~(ends.max() <= 3 * jnp.maximum(loss(start, sample), losses.ravel()[0]) + 1)
-    P = jax.nn.softmax(_forward(layers, activation, sample.X), axis=0)
+    both = jax.tree.map(lambda *parts: jnp.stack(parts), start, layers)
+    scores = jax.vmap(lambda layers: _forward(layers, activation, sample.X))(both)
+    first, last = jax.vmap(penalised, (0, 0, None))(both, scores, sample)
+    highest = 3 * jnp.maximum(first, losses.ravel()[0]) + 1
+    diverged = ~(jnp.maximum(history[-1], last) <= highest)
+    P = jax.nn.softmax(scores[1], axis=0)
     constant = jnp.ptp(P, axis=1).max() < 1e-3
     flags = flag(Status.DIVERGED, diverged) | flag(Status.NOTHING_LEARNED, constant)
     return MLP(
@@ -263,7 +268,9 @@ def _mlp(
 
 def _made(optimizer: Any, rate: Any, steps: int) -> optax.GradientTransformationExtraArgs:
     if not isinstance(optimizer, optax.GradientTransformation):
-        optimizer = optimizer(lambda t: rate * jnp.minimum(1, 2 * (1 - t / (steps + 0 * rate))))
+        made = optimizer(lambda t: rate * jnp.minimum(1, 2 * (1 - t / (steps + 0 * rate))))
+        # Adam treats each weight alone, so one vector of them all does as well, in fewer loops.
+        optimizer = optax.flatten(made) if optimizer is optax.adam else made
     return optax.with_extra_args_support(optimizer)
 
 

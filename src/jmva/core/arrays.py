@@ -56,6 +56,11 @@ def namespace(*arrays: Any) -> Any:
     return jax.numpy if any(isinstance(array, jax.Array) for array in arrays) else np
 
 
+def arbitrary(shape: tuple[int, ...], dtype: Any) -> jax.Array:
+    """Normal numbers that are the same each time. As a constant they need no compiling."""
+    return jax.numpy.asarray(np.random.default_rng(0).standard_normal(shape, np.float32), dtype)
+
+
 def ratio(top: Array, bottom: Any, otherwise: float = 0.0) -> Any:
     """Divide, giving `otherwise` and a finite gradient where the divisor is zero."""
     xp = namespace(top, bottom)

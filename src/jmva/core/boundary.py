@@ -21,6 +21,7 @@ from jmva.core.errors import FitError, require_memory
 from jmva.core.names import Names
 from jmva.core.packing import Packed, pack, unpack
 from jmva.core.precision import Precision
+from jmva.core.programs import compiled
 from jmva.core.progress import progress
 from jmva.core.result import Model, Result, anonymous
 from jmva.core.rows import Rows
@@ -283,7 +284,7 @@ def _finish(result: R, names: Names, samples: Sequence[Sample] = ()) -> R:
 
 
 def _fit(kernel: Kernel, precision: Precision, data: Any, options: Any) -> Any:
-    role = _fitting if precision.on_host else _fitting_traced
+    role = _evaluating if precision.on_host else _fitting
     return _receive(_start(role, kernel, precision, data, options))
 
 
@@ -291,9 +292,10 @@ def _start(role: Kernel, kernel: Kernel, precision: Precision, data: Any, option
     # With a leading axis a scalar is a constant of the caller's jaxpr, not part of its structure.
     arrays = {name: x[None] for name, x in options.items() if isinstance(x, np.ndarray | jax.Array)}
     fixed = tuple((name, x) for name, x in options.items() if name not in arrays)
-    inputs = data, precision.cast(arrays)
+    inputs: Any = data, precision.cast(arrays)
+    inputs, size = (packed := pack(inputs), packed.size) if precision.on_host else (inputs, 0)
     with precision.scope():
-        return _compiled(role, kernel)(pack(inputs) if precision.on_host else inputs, fixed)
+        return compiled(_program(role, kernel), precision, size, (1,))(inputs, fixed)
 
 
 def _receive(outputs: Any) -> Any:
@@ -301,7 +303,7 @@ def _receive(outputs: Any) -> Any:
 
 
 @functools.cache
-def _compiled(role: Kernel, kernel: Kernel) -> Kernel:
+def _program(role: Kernel, kernel: Kernel) -> Kernel:
     def program(inputs: Any, fixed: Any) -> Any:
         packed, static = isinstance(inputs, Packed), {k: x for k, x in fixed if k != _CLOSURE}
         inputs = unpack(inputs) if packed else inputs
@@ -323,16 +325,11 @@ def _compiled(role: Kernel, kernel: Kernel) -> Kernel:
         return pack(outputs) if packed else outputs
 
     program.__name__ = kernel.__name__.lstrip("_")
-    return jax.jit(program, static_argnums=1)
+    return program
 
 
 def _fitting(kernel: Kernel, data: Any, **options: Any) -> Result:
-    result = kernel(data, **options)
-    return spoil(result, result.report.failed)
-
-
-def _fitting_traced(kernel: Kernel, data: Any, **options: Any) -> Result:
-    """Also make the checks that readers make of concrete inputs."""
+    """A traced fit cannot raise, so it makes the readers' checks, and NaN of a failure."""
     result, flags = kernel(data, **options), flag(Status.BAD_OPTION, _any_nan(options))
     for rows in data if isinstance(data, list) else [data]:
         if isinstance(rows, Rows):

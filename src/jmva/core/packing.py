@@ -24,6 +24,10 @@ class Packed:
     layout: tuple[tuple[tuple[int, ...], np.dtype[Any]] | None, ...] = static()
     structure: Any = static()
 
+    @property
+    def size(self) -> int:
+        return self.small.size + sum(array.size for array in self.large)
+
 
 def pack(tree: Any) -> Packed:
     leaves, structure = jax.tree.flatten(tree)

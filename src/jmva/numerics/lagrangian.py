@@ -6,7 +6,7 @@ import jax
 import jax.numpy as jnp
 from jax import lax
 
-from jmva.core.arrays import Array
+from jmva.core.arrays import Array, arbitrary
 from jmva.numerics.eigen import Axes, Symmetric, decompose
 from jmva.numerics.whiten import rounding
 
@@ -103,7 +103,7 @@ def ascend(S: Symmetric, sizes: Array, k: int, max_steps: int) -> tuple[Axes, ja
         basis = jnp.hstack([state.basis, uphill])
         return maximise(basis, jnp.hstack([state.product, times_S(uphill)]), state.steps)
 
-    guess = jax.random.normal(jax.random.key(0), (p, 2 * m), jnp.float32).astype(dtype)
+    guess = arbitrary((p, 2 * m), dtype)
     start = jnp.linalg.qr(deviations[:, None] ** 2 * guess)[0]
     end = lax.while_loop(
         lambda state: unfinished(state) & (state.steps < max_steps),

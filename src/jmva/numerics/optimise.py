@@ -10,7 +10,7 @@ from jax import lax
 from jax.scipy.linalg import cho_solve
 from jax.scipy.sparse.linalg import cg
 
-from jmva.core.arrays import ratio
+from jmva.core.arrays import arbitrary, ratio
 from jmva.numerics.whiten import rounding
 
 ValueAndGrad = Callable[[jax.Array], tuple[jax.Array, jax.Array]]
@@ -169,6 +169,6 @@ def solve_convex(hessian: Callable[[jax.Array], jax.Array], b: jax.Array, _: Any
 
 def least_curvature(solve: Callable[[jax.Array], jax.Array], like: jax.Array) -> jax.Array:
     """Estimate the least eigenvalue of a Hessian: closely if it is tiny, from above if not."""
-    probe = jax.random.normal(jax.random.key(0), like.shape, jnp.float32).astype(like.dtype)
+    probe = arbitrary(like.shape, like.dtype)
     z = solve(probe)
     return jnp.nan_to_num(jnp.vdot(probe, z) / jnp.vdot(z, z))

@@ -13,6 +13,7 @@ from jax.flatten_util import ravel_pytree
 from jmva.core.arrays import Data, is_traced, namespace, root, spoil
 from jmva.core.errors import FitError, warn
 from jmva.core.precision import Precision
+from jmva.core.programs import compiled
 from jmva.core.rows import BLOCK
 from jmva.core.sample import read_weights
 from jmva.core.staging import Staged, stage_in
@@ -77,7 +78,8 @@ def influence(
     if not staged.reads_its_arguments:
         raise FitError(f"statistic ignores the weights. {_WEIGHTED}")
     with precision.scope():
-        slopes, code, lost = precision.deliver(_jacobian(staged, precision.cast(w)))
+        jacobian = compiled(_jacobian, precision, staged.footprint)
+        slopes, code, lost = precision.deliver(jacobian(staged, precision.cast(w)))
     if not is_traced(code) and code:
         with precision.scope():
             weighted(w)  # an ordinary call, which names the cause
@@ -121,7 +123,6 @@ def standard_error(influence: Any, *, weights: Data = None) -> Any:
     return jax.tree.map(of, influence)
 
 
-@jax.jit
 def _jacobian(staged: Staged, w: jax.Array) -> tuple[Any, jax.Array, jax.Array]:
     with jax.default_matmul_precision("highest"):
         value, push, code = jax.linearize(staged, w, has_aux=True)

@@ -1,6 +1,5 @@
 """Minimising and maximising a function of any pytree, subject to equality constraints."""
 
-import functools
 from collections.abc import Callable
 from typing import Any
 
@@ -14,6 +13,7 @@ from jmva.core import options
 from jmva.core.arrays import Array, Data, is_traced, pytree, spoil, static
 from jmva.core.errors import FitError
 from jmva.core.precision import Precision
+from jmva.core.programs import compiled
 from jmva.core.result import Result
 from jmva.core.staging import Staged, optimizer_closure, stage_in
 from jmva.core.status import Status
@@ -154,7 +154,8 @@ def _optimise(
     limit = np.int32(options.integer("max_steps", max_steps))
     with precision.scope():
         data = precision.cast((x0, arrays))
-        result = _solve(staged, *data, limit, maximum, optimizer, closure and closure.fingerprint)
+        solve = compiled(_solve, precision, staged.footprint, static=(4, 5, 6))
+        result = solve(staged, *data, limit, maximum, optimizer, closure and closure.fingerprint)
     result = observe(precision.deliver(result))
     return result if is_traced(result) else result.check()
 
@@ -173,7 +174,6 @@ class _Problem:
         return self.sign * value, ravel_pytree(constraints)[0].astype(flat.dtype)
 
 
-@functools.partial(jax.jit, static_argnums=(4, 5, 6))
 def _solve(
     staged: Staged, x0: Any, arrays: Any, limit: Any, maximum: bool, optimizer: Any, _: Any
 ) -> Optimum:

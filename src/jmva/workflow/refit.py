@@ -10,7 +10,7 @@ import numpy as np
 from jax import lax
 from narwhals.stable.v2.dependencies import is_into_dataframe
 
-from jmva.core.arrays import Array, Data, is_traced, namespace
+from jmva.core.arrays import Array, Data, is_traced, namespace, pytree, static
 from jmva.core.errors import FitError, ShapeDependsOnData, warn
 from jmva.core.labels import Labels
 from jmva.core.precision import Precision
@@ -90,9 +90,9 @@ class Refit:
         with precision.scope():
             data, folds = jax.device_put(precision.cast((data, self.folds.labels)))
 
-        def program(jobs: np.ndarray) -> Outcome:
-            return _run(staged, data, folds, *divmod(jobs, sizes.shape[1]), self._lengths)
-
+        program = _Folds(
+            staged=staged, data=data, labels=folds, count=sizes.shape[1], lengths=self._lengths
+        )
         return run_jobs(program, sizes.size, precision, n * p, "fold")
 
     def _one_at_a_time(self) -> Outcome:
@@ -170,20 +170,27 @@ class Refit:
         )
 
 
-@jax.jit(static_argnums=5)
-def _run(
-    staged: Staged, data: Any, labels: Array, repeats: Array, folds: Array, lengths: tuple[int, int]
-) -> Outcome:
-    values, y, weights, rounding = data
+@pytree
+class _Folds:
+    """Job j is fold j % count of repeat j // count."""
 
-    def members(mask: jax.Array, length: int) -> tuple[jax.Array, jax.Array]:
-        """Row numbers padded with copies of themselves, and which are not copies."""
-        slots, count = jnp.arange(length), mask.sum()
-        return jnp.flatnonzero(mask, size=length)[slots % count], slots < count
+    staged: Staged
+    data: Any
+    labels: Array
+    count: int = static()
+    lengths: tuple[int, int] = static()
 
-    def fold(job: tuple[jax.Array, jax.Array]) -> Outcome:
-        held = labels[job[0]] == job[1]
-        (train, real), (test, _) = members(~held, lengths[0]), members(held, lengths[1])
-        return staged(values[train], y[train], weights[train] * real, values[test], rounding)
+    def __call__(self, jobs: Any) -> Outcome:
+        return lax.map(self._fold, jobs)
 
-    return lax.map(fold, (repeats, folds))
+    def _fold(self, job: jax.Array) -> Outcome:
+        values, y, weights, rounding = self.data
+        held, rows = self.labels[job // self.count] == job % self.count, jnp.arange(len(y))
+        before = jnp.cumsum(held)
+        kept = len(y) - before[-1]
+        order = rows.at[jnp.where(held, kept + before - 1, rows - before)].set(rows)
+        # Each part is filled up with copies of its own rows.
+        slots, spare = map(jnp.arange, self.lengths)
+        train, test = order[slots % kept], order[kept + spare % before[-1]]
+        real = weights[train] * (slots < kept)
+        return self.staged(values[train], y[train], real, values[test], rounding)

@@ -16,6 +16,7 @@ from jmva.core.arrays import Data, is_traced, namespace
 from jmva.core.devices import Layout, placed
 from jmva.core.errors import FitError, FitWarning
 from jmva.core.precision import Precision
+from jmva.core.programs import compiled
 from jmva.core.progress import progress
 
 T = TypeVar("T")
@@ -37,21 +38,21 @@ def run_jobs(
     """Stack the results of jobs 0 to `count` - 1.
 
     Args:
-        program: Gives the results of some jobs, one after another, so that the batches do not
-            change them.
+        program: A pytree that gives the results of some jobs, one after another, so that the
+            batches do not change them.
         count: How many jobs there are.
         precision: That of the program.
         numbers: How many numbers one job holds.
         unit: What progress counts.
         batch_size: The jobs in one call, if the caller has chosen.
-        mesh: The devices that are to share the jobs. The program must then be a pytree.
+        mesh: The devices that are to share the jobs.
     """
     if mesh is not None:
         return _over_mesh(program, count, precision, numbers, unit, batch_size, mesh)
 
     def run(jobs: np.ndarray) -> T:
         with precision.scope():
-            return precision.deliver(program(jobs))
+            return precision.deliver(compiled(_jobs, precision, numbers)(program, jobs))
 
     if not precision.on_host:
         return run(np.arange(count, dtype=np.int32))
@@ -66,6 +67,10 @@ def run_jobs(
     finally:
         pool.shutdown(wait=False, cancel_futures=True)
     return jax.tree.map(lambda *part: np.concatenate(part)[:count], *parts)
+
+
+def _jobs(program: Callable[[jax.Array], T], jobs: jax.Array) -> T:
+    return program(jobs)
 
 
 def read_mesh(mesh: Any) -> Mesh | None:

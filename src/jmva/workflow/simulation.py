@@ -100,6 +100,5 @@ def _key_of(words: Any, i: Any) -> jax.Array:
     return jax.random.fold_in(options.as_key(words), i)
 
 
-@jax.jit
 def _run(staged: Staged, words: jax.Array, jobs: jax.Array) -> Replicates:
     return lax.map(lambda i: staged(_key_of(words, i)), jobs)

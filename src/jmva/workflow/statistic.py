@@ -178,6 +178,5 @@ def _drawn(draw: Draw, plan: Any, i: jax.Array) -> tuple[Any, Any]:
     return draw(plan, i)
 
 
-@jax.jit
 def _resampled(staged: Staged, draw: Draw, data: Any, plan: Any, jobs: jax.Array) -> Replicates:
     return lax.map(lambda i: staged(*_gather(draw, data, plan, i)), jobs - 1)

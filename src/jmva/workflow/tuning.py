@@ -16,6 +16,7 @@ from jmva.core import options
 from jmva.core.arrays import Array, Data, is_traced, pytree, ratio
 from jmva.core.errors import FitError, listing
 from jmva.core.precision import Precision
+from jmva.core.programs import compiled
 from jmva.core.progress import counter, tick
 from jmva.core.result import Result
 from jmva.core.sample import read_classified
@@ -130,7 +131,8 @@ def tune(
     steps, traced = options.integer("max_steps", max_steps), is_traced(staged, origin, closure)
     with contextlib.nullcontext() if traced else counter("step") as ticket, precision.scope():
         fingerprint = closure and closure.fingerprint
-        found = _descend(staged, precision.cast(origin), ticket, steps, optimizer, fingerprint)
+        search = compiled(_descend, precision, staged.footprint, static=(3, 4, 5))
+        found = search(staged, precision.cast(origin), ticket, steps, optimizer, fingerprint)
         best = precision.deliver(settings(found[0]))
         score, history, taken, slopes, last = precision.deliver(found[1:])
     if not traced:
@@ -217,7 +219,6 @@ def _recording(steps: int, ticket: Any) -> optax.GradientTransformationExtraArgs
     return optax.GradientTransformationExtraArgs(init, update)  # type: ignore[arg-type]
 
 
-@functools.partial(jax.jit, static_argnums=(3, 4, 5))
 def _descend(staged: Staged, origin: Any, ticket: Any, steps: int, optimizer: Any, _: Any) -> Any:
     staged, origin = jax.lax.stop_gradient((staged, origin))
     x0, unflatten = ravel_pytree(origin)
