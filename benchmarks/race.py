@@ -72,8 +72,8 @@ def entries(race, peer, through):
     if "vmap" in through:
         stacks = [jnp.stack([X] * _BATCH) for X in arrays]
         yield "vmap", (partial(jax.jit(jax.vmap(traced)), *stacks), narrow, _BATCH)
-    if "grad" in through:  # no peer has gradients, so this one is beside the call itself
-        yield "grad", (partial(jax.jit(jax.grad(total)), *arrays), compiled, 1)
+    if "grad" in through:  # no peer has gradients, so this one is beside our own call under jit
+        yield "grad", (partial(jax.jit(jax.grad(total)), *arrays), None, 1)
 
 
 def on_arrays(formula):

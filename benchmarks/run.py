@@ -6,6 +6,7 @@ Each case runs in a process of its own, so that its first call includes all its 
 figures are printed, and kept in build/benchmark for report.py.
 """
 
+import gc
 import importlib
 import json
 import multiprocessing
@@ -44,9 +45,9 @@ def timed(call):
 
 
 def turn(call):
-    """The median time of as many calls as fit in 15 ms, and at least one."""
+    """The median time of as many calls as fit in 20 ms, and at least one."""
     times = []
-    while sum(times) < 0.015:
+    while sum(times) < 0.02:
         times.append(timed(call)[0])
     return statistics.median(times)
 
@@ -84,18 +85,22 @@ def fastest(peers, data):
 def alternate(calls, peer_time):
     """For each interface, the median seconds of our side and of the peer's."""
     ours, theirs = ({name: [] for name in calls} for _ in range(2))
-    own = [name for name in calls if peer_time < SLOW or name in ("NumPy", "grad")]
+    own = [name for name, call in calls.items() if call[1]] if peer_time < SLOW else ["NumPy"]
     start = time.perf_counter()
     for done in range(ROUNDS):
         if done >= 3 and time.perf_counter() - start > 2:
             break
         time.sleep(0.12)  # the peer's idle threads spin for a while
+        if min(ours["NumPy"], default=0) < 0.02:  # and the first calls after a pause are slow
+            turn(calls["NumPy"][0])
         for name, (call, _, _) in calls.items():
             ours[name].append(turn(call))
-        for name in sorted(own, key=lambda name: name != "grad"):
+        if peer_time < 0.02:
+            turn(calls["NumPy"][1])
+        for name in own:
             once = name == "NumPy" and peer_time > 10 * SLOW
             theirs[name].append(peer_time if once else turn(calls[name][1]))
-    median = statistics.median
+    median, theirs["grad"] = statistics.median, ours.get("jit")
     return {
         name: (median(ours[name]) / count, median(theirs[name] or theirs["NumPy"]))
         for name, (_, _, count) in calls.items()
@@ -115,6 +120,7 @@ def measure(name):
     calls = dict(entries(race, peer, case.through))
     for call, _, _ in list(calls.values())[1:]:
         timed(call)
+    gc.freeze()  # or a collection would search all that the imports and the tracing have made
     return {
         "seconds": alternate(calls, peer_time),
         "floor": case.floor,

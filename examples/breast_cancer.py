@@ -3,6 +3,7 @@
 from functools import partial
 from pathlib import Path
 
+import jax
 import numpy as np
 
 import jmva
@@ -13,6 +14,11 @@ figures.mkdir(exist_ok=True)
 
 def save(ax, name):
     ax.figure.savefig(figures / f"{name}.png", dpi=130)
+
+
+def count_weights(model):
+    """Shapes are enough, so nothing is trained."""
+    return jax.eval_shape(partial(model, y=y), X.to_numpy()).steps[-1].n_parameters
 
 
 X, y = jmva.datasets.breast_cancer(as_frame=True)
@@ -57,7 +63,7 @@ for title, (prepare, networks) in studies.items():
     for name, classifier in models.items():
         model = jmva.pipeline(prepare, classifier)
         result = jmva.cross_validate(model, X, y, folds=5, repeats=5, positive="M")
-        size = f"{model(X, y).steps[-1].n_parameters:,}" if name not in classical else ""
+        size = "" if name in classical else f"{count_weights(model):,}"
         folds = [100 * getattr(result, rate) for rate in rates]
         cells = [
             "undefined" if np.isnan(f).any() else f"{f.mean():.1f} ± {f.std(ddof=1):.1f}"

@@ -9,7 +9,7 @@ import numpy as np
 from jax import lax
 
 from jmva.classification.training import HeldOut, check_training, held_out
-from jmva.core import boundary, options
+from jmva.core import boundary, buffers, options
 from jmva.core.arrays import (
     Array,
     Data,
@@ -69,7 +69,7 @@ class KNN(Classifier):
 
         The distances are differentiable. If too few rows have weight, the rest are inf and -1.
         """
-        distances, indices = boundary.apply(_neighbors, self, X)
+        distances, indices = self._apply(_neighbors, X)
         return distances[:, : self.n_neighbors], indices[:, : self.n_neighbors]
 
     def leave_one_out(self, X: Data, y: Data, *, weights: Data = None) -> Array:
@@ -83,6 +83,17 @@ class KNN(Classifier):
             weights: Their weights.
         """
         return held_out(_leave_one_out, self, X, y, weights, pad=False, closure=self._closure())
+
+    def _apply(self, kernel: boundary.Kernel, X: Data, **options: Any) -> Any:
+        """Few training rows are padded, so that similar numbers of them share one search."""
+        points = self.points
+        if isinstance(points, np.ndarray) and points.ndim == 2 and points.size < buffers.SMALL:
+            self = self._resized(buffers.pad, buffers.padded_length(len(points)))
+        return boundary.apply(kernel, self, X, **options)
+
+    def _resized(self, resize: Any, n: int) -> "KNN":
+        rows = {name: resize(getattr(self, name), n) for name in ("points", "weights", "labels")}
+        return dataclasses.replace(self, **rows)
 
     def _closure(self) -> Closure | None:
         return metric_closure(self.metric, self.n_features)
@@ -187,13 +198,14 @@ def knn(
     fit = boundary.fit(
         _knn,
         sample,
-        pad=False,
         closure=metric_closure(metric, sample.shape[1]),
         k=np.asarray(float(k)),
         metric=metric,
         # A few spare neighbours let the search prove that it missed none.
         capacity=min(sample.shape[0], (needed + 10) // 8 * 8),
     )
+    if len(fit.points) > (n := sample.shape[0]):
+        fit = fit._resized(lambda rows, n: rows[:n], n)
     return dataclasses.replace(fit, n_neighbors=k)
 
 

@@ -69,7 +69,7 @@ class LDA(Discriminant, LinearClassifier):
 
     def transform(self, X: Data) -> Data:
         """Discriminant scores, shape (m, r), centred on the prior-weighted mean of the classes."""
-        return boundary.apply(_transform, self, X)
+        return boundary.apply(_transform, self, X, in_numpy="linear")
 
     def _directions(self) -> Array:
         return (self.scalings * root(diagonal(self.covariance))[..., :, None]).mT
@@ -79,8 +79,12 @@ class LDA(Discriminant, LinearClassifier):
         scalings = turn_columns(self.scalings, order, signs)
         return dataclasses.replace(self, scalings=scalings, eigenvalues=values)
 
+    @property
+    def _is_linear(self) -> bool:
+        return self.rule == "plug_in"
+
     def _log_scores(self, Z: jax.Array) -> jax.Array:
-        if self.rule == "plug_in":
+        if self._is_linear:
             return LinearClassifier._log_scores(self, Z)
         return self._scores_at(self._squared_distances(Z), self.counts[:, None])
 
@@ -136,8 +140,8 @@ class LDA(Discriminant, LinearClassifier):
         h = logarithm(possible * 1.0) - nu * surcharge / 2 - scale * self._lengths
         return Polynomials(Q, 2 * scale[:, None] * self.slopes, h)
 
-    def _assumed(self) -> tuple[Array, Array]:
-        return self.offsets, (self.covariance @ self.whitener.T)[None]
+    def _assumed(self) -> tuple[Array, Array, Array]:
+        return self.offsets, self.covariance[None], self.whitener[None]
 
     def _covariance_of(self, k: int) -> Array:
         return self.covariance

@@ -1,11 +1,11 @@
 """What LDA and logistic regression share: log odds that are linear in the columns."""
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 
 from jmva.classification.polynomial import PolynomialClassifier
 from jmva.core.arrays import Array, pytree
+from jmva.core.portable import inner
 from jmva.core.summary import Grid, table
 from jmva.numerics.regions import Polynomials
 
@@ -29,8 +29,12 @@ class LinearClassifier(PolynomialClassifier):
             at_origin = self.biases[..., 1:] - self.biases[..., :1]
         return at_origin - (self.coef * self.origin.value[..., None, :]).sum(axis=-1)
 
+    @property
+    def _is_linear(self) -> bool:
+        return True
+
     def _log_scores(self, Z: jax.Array) -> jax.Array:
-        return jnp.inner(self.slopes, Z) + self.biases[:, None]
+        return inner(self.slopes, Z) + self.biases[:, None]
 
     def _polynomials(self) -> Polynomials:
         return Polynomials(None, self.slopes, self.biases)

@@ -11,7 +11,7 @@ import optax
 from jax import lax
 
 from jmva.classification.likelihood import total_loss
-from jmva.core import boundary, options
+from jmva.core import boundary, buffers, options
 from jmva.core.arrays import Array, Data, pytree, ratio, static
 from jmva.core.classifier import Classifier, check_classes
 from jmva.core.errors import FitError, require_memory
@@ -147,7 +147,6 @@ def mlp(
     return boundary.fit(
         _mlp,
         sample,
-        pad=False,
         closure=_closure(activation, optimizer, sizes),
         sizes=sizes,
         activation=activation,
@@ -208,7 +207,7 @@ def _mlp(
     n, total = rows.shape[0], counts.sum()
     origin = sums.origin + sums.centre
     scale, _ = column_scale(sums.scatter / (total - 1), sums.grain)
-    rows = rows - origin
+    rows, inverse = rows - origin, 1 / scale  # dividing would be a sixth of each step
     start_key, batch_key = jax.random.split(options.as_key(key))
     start = _initial(start_key, sizes, rows.dtype)
     optimizer = _made(optimizer, rate, epochs * batches)
@@ -225,7 +224,7 @@ def _mlp(
         return _step(loss, optimizer, *state)
 
     def standardised(batch: Block) -> Block:
-        return batch._replace(X=batch.X / scale[None, :])
+        return batch._replace(X=batch.X * inverse[None, :])
 
     def epoch(state: Any, offsets: jax.Array) -> tuple[Any, jax.Array]:
         # Sorting is slow, so instead of shuffling, cut the rows into runs of one row for each
@@ -241,8 +240,10 @@ def _mlp(
         whole = standardised(rows.whole())
         (layers, _), losses = lax.scan(lambda state, _: learn(state, whole), state, length=epochs)
     else:
-        offsets = jax.random.randint(batch_key, (epochs, -(-n // batches)), 0, batches, jnp.int32)
-        (layers, _), losses = lax.scan(epoch, state, offsets)
+        # As many are drawn as padded rows would need, so that padding changes no batch.
+        shape = epochs, -(-buffers.padded_length(n) // batches)
+        offsets = jax.random.randint(batch_key, shape, 0, batches, jnp.int32)
+        (layers, _), losses = lax.scan(epoch, state, offsets[:, : -(-n // batches)])
     history = losses.reshape(epochs, batches).mean(axis=1)
     # The history does not see the last step, which a short run can diverge in.
     sample = standardised(rows.thinned(_CHECKED).whole())

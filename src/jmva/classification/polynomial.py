@@ -1,5 +1,6 @@
 """Rules with linear or quadratic boundaries: their equations and their chances of error."""
 
+import functools
 import textwrap
 from typing import Any
 
@@ -113,8 +114,8 @@ class PolynomialClassifier(Classifier):
         """Scores of centred rows, of which the greatest is the call."""
         raise NotImplementedError
 
-    def _assumed(self) -> tuple[Array, Array]:
-        """The rule's own means, about the origin, and factors L of its covariances LL'."""
+    def _assumed(self) -> tuple[Array, Array, Array]:
+        """The rule's own means, about the origin, and stacks of its covariances and whiteners."""
         raise FitError(
             f"{type(self).__name__} assumes no distribution for the classes. Pass populations, "
             "a Normal for each."
@@ -136,13 +137,16 @@ def _misclassify(parts: list[Any], n_draws: int | None, key: jax.Array) -> Miscl
     rule, *normals = parts
     if normals:
         means = jnp.stack([(P.origin - rule.origin).value for P in normals])
-        factors = jnp.stack([jnp.inner(P.covariance, P.whitener) for P in normals])
+        S, A = jnp.stack([P.covariance for P in normals]), jnp.stack([P.whitener for P in normals])
     else:
-        means, factors = rule._assumed()
+        means, S, A = rule._assumed()
     scores = rule._polynomials().against(0)
 
     def calls(i: jax.Array) -> tuple[jax.Array, jax.Array]:
-        standard = scores.at(means[i]).along(factors[i % len(factors)])
+        # x = SA'z. Slopes go through the two factors far sooner than those are multiplied out.
+        centred, k = scores.at(means[i]), i % len(S)
+        factors = [S[k], A[k].T] if scores.Q is None else [jnp.inner(S[k], A[k])]
+        standard = functools.reduce(Polynomials.along, factors, centred)
         return regions.probabilities(standard, options.as_key(key), n_draws)
 
     rates, errors = lax.map(calls, jnp.arange(len(means)))

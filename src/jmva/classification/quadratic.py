@@ -52,8 +52,8 @@ class QuadraticClassifier(GaussianClassifier):
         g = -2 * (Q @ self.offsets[:, :, None])[:, :, 0]
         return Polynomials(Q, g, self._peaks - (g * self.offsets).sum(axis=1) / 2)
 
-    def _assumed(self) -> tuple[Array, Array]:
-        return self.offsets, self.spreads @ self.whiteners.mT
+    def _assumed(self) -> tuple[Array, Array, Array]:
+        return self.offsets, self.spreads, self.whiteners
 
     def _covariance_of(self, k: int) -> Array:
         return self.spreads[k]

@@ -14,15 +14,15 @@ import jax.numpy as jnp
 import numpy as np
 from jax.sharding import PartitionSpec
 
-from jmva.core import buffers
+from jmva.core import buffers, portable
 from jmva.core.arrays import Data, is_floating, is_traced, spoil
+from jmva.core.chunks import in_chunks
 from jmva.core.devices import Layout, placed
-from jmva.core.errors import FitError, require_memory
+from jmva.core.errors import FitError
 from jmva.core.names import Names
-from jmva.core.packing import Packed, pack, unpack
+from jmva.core.packing import Packed, pack, received, unpack
 from jmva.core.precision import Precision
 from jmva.core.programs import compiled
-from jmva.core.progress import progress
 from jmva.core.result import Model, Result, anonymous
 from jmva.core.rows import Rows
 from jmva.core.sample import Sample, are_shares, read_rows, require_finite
@@ -36,8 +36,7 @@ R = TypeVar("R", bound=Result)
 Kernel = Callable[..., Any]
 
 _APPLIED = 8192  # rows at once, since a kernel may make many numbers of each
-_DIRECT = 30_000  # numbers, on which NumPy is done before a compiled call has started
-_QUIET = 64  # chunks, up to which there is no progress to show
+_PLAIN = 1 << 15  # numbers, from which rows without weights are worth a program of their own
 _CLOSURE = "closure"  # a static option that only tells programs apart, and reaches no kernel
 
 
@@ -110,7 +109,7 @@ def total(kernel: Kernel, sample: Sample, **options: Any) -> Any:
     require_finite(sample.table, sample.name)
     precision = Precision.of(sample.table.values, sample.labels, sample.weights, options)
     rows = _rows(sample, precision, pad=True)
-    return _receive(_start(_evaluating, kernel, precision, rows, options))[()]
+    return received(_start(_evaluating, kernel, precision, rows, options))[()]
 
 
 def require_single(result: Result) -> None:
@@ -129,7 +128,7 @@ def evaluate(
     """Return the plain arrays `kernel(data, **options)`. On the host, writable ones are copies."""
     precision = Precision.of(data, closure, options)
     options[_CLOSURE] = closure and closure.fingerprint
-    arrays = _receive(_start(_evaluating, kernel, precision, _prepared(data, precision), options))
+    arrays = received(_start(_evaluating, kernel, precision, _prepared(data, precision), options))
     return jax.tree.map(np.array, arrays) if precision.on_host and writable else arrays
 
 
@@ -139,7 +138,7 @@ def apply(
     X: Data,
     *,
     scores: Any = None,
-    portable: bool = False,
+    in_numpy: portable.Reach | None = None,
     **options: Any,
 ) -> Any:
     """Return `kernel(model, X - model.origin, **options)`, which has a result for each row.
@@ -150,35 +149,34 @@ def apply(
         X: New rows. The columns of a frame are matched by name.
         scores: If `X` is the model's own output, and so is not to be centred, the number or the
             names of its columns.
-        portable: Whether the kernel also runs on NumPy arrays, which is quicker for a few rows.
+        in_numpy: If the kernel also runs on NumPy arrays, "few"; or "linear" if besides it only
+            multiplies the rows by a matrix, with `@` or `portable.inner`.
         options: As in `fit`.
     """
     require_single(model)
     name, expected = ("Z", scores) if scores else ("X", model.columns or model.n_features)
     table = read_expected(X, name, expected)
     n, p = table.values.shape
-    few = portable and n * p <= _DIRECT and isinstance(table.values, np.ndarray)
-    if few and isinstance(model.status, np.ndarray) and not model.status and not is_traced(model):
-        table.require_finite(name)
-        with np.errstate(over="ignore"):
-            return kernel(model, (table.values - model.origin.high) - model.origin.low, **options)
+    if in_numpy and portable.suits(model, table.values, options, in_numpy):
+        return portable.apply(functools.partial(kernel, model, **options), model, table, scores)
     closure = model._closure()
     precision = Precision.of(table.values, model, closure, options)
     bare = _prepared(model, precision)
     options |= {"centre": not scores, _CLOSURE: closure and closure.fingerprint}
 
-    def start(part: Table) -> Any:
+    def start(values: Any) -> Any:
+        part = dataclasses.replace(table, values=values)
         rows = _rows(Sample(part, None, None), precision, pad=True)
         return _start(_applying, kernel, precision, (bare, rows), options)
 
     if n == 0:
-        out, _ = _receive(start(Table(np.zeros((1, p)))))
+        out, _ = received(start(np.zeros((1, p))))
         return jax.tree.map(lambda part: part[:0], out)
     if isinstance(table.values, Shards):
-        out, finite = _receive(start(table))
+        out, finite = received(start(table.values))
         out, finite = jax.tree.map(table.values.own, out), np.asarray(finite)
     else:
-        out, finite = _in_chunks(start, table) if precision.on_host else start(table)
+        out, finite = in_chunks(start, table.values) if precision.on_host else start(table.values)
     if not is_traced(out, finite) and not finite:
         require_finite(table, name)
         raise FitError(f"{name} has values too large for {precision.dtype}. Rescale the data.")
@@ -197,28 +195,6 @@ def read_expected(X: Data, name: str, expected: Any) -> Table:
             + (remedy or "Pass the same columns, in the same order.")
         )
     return table
-
-
-def _in_chunks(start: Callable[[Table], Any], table: Table) -> tuple[Any, bool]:
-    """Fill NumPy arrays a chunk of rows at a time, so that no length needs a program of its own."""
-    n, p = table.values.shape
-    size = buffers.padded_length(max(256, buffers.SMALL // p))
-    chunks = (start(Table(table.values[i : i + size])) for i in range(0, n, size))
-    out, finite, running = None, True, next(chunks)
-    starts = range(0, n, size)
-    for i in progress(starts, "row", each=size) if len(starts) > _QUIET else starts:
-        # The next chunk is under way while this one is copied.
-        done, running = running, next(chunks, None)
-        parts, ok = _receive(done)
-        if out is None:
-            numbers = n * sum(part[0].size for part in jax.tree.leaves(parts))
-            require_memory(numbers, f"The results for {n:,} rows", "Take a slice at a time.")
-            out = jax.tree.map(lambda part: np.empty((n, *part.shape[1:]), part.dtype), parts)
-        for whole, part in zip(jax.tree.leaves(out), jax.tree.leaves(parts), strict=True):
-            whole[i : i + size] = part[: n - i]
-        finite &= bool(ok)
-        buffers.release(table.values[i : i + size])
-    return out, finite
 
 
 def _rows(sample: Sample, precision: Precision, pad: bool) -> Rows:
@@ -250,7 +226,7 @@ def _rows(sample: Sample, precision: Precision, pad: bool) -> Rows:
         labels=labels,
         resolution=resolution,
         n_classes=1 if sample.labels is None else sample.labels.n_classes,
-        unweighted=unweighted and n * p >= buffers.SMALL,
+        unweighted=unweighted and n * p >= _PLAIN,
         layout=layout,
     )
 
@@ -285,7 +261,7 @@ def _finish(result: R, names: Names, samples: Sequence[Sample] = ()) -> R:
 
 def _fit(kernel: Kernel, precision: Precision, data: Any, options: Any) -> Any:
     role = _evaluating if precision.on_host else _fitting
-    return _receive(_start(role, kernel, precision, data, options))
+    return received(_start(role, kernel, precision, data, options))
 
 
 def _start(role: Kernel, kernel: Kernel, precision: Precision, data: Any, options: Any) -> Any:
@@ -296,10 +272,6 @@ def _start(role: Kernel, kernel: Kernel, precision: Precision, data: Any, option
     inputs, size = (packed := pack(inputs), packed.size) if precision.on_host else (inputs, 0)
     with precision.scope():
         return compiled(_program(role, kernel), precision, size, (1,))(inputs, fixed)
-
-
-def _receive(outputs: Any) -> Any:
-    return unpack(outputs, np.asarray) if isinstance(outputs, Packed) else outputs
 
 
 @functools.cache

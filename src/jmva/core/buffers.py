@@ -1,5 +1,6 @@
 """Handing host arrays to compiled code: small ones padded, large ones without a copy."""
 
+import math
 import mmap
 import sys
 from typing import Any, Self
@@ -19,6 +20,7 @@ SMALL = 1 << 19
 """Up to this many numbers, a copy costs less than compiling for another row count."""
 
 _LINE = 64  # XLA copies any buffer that does not start on a multiple of this many bytes
+_COPIED = 8192  # numbers, which XLA copies in less time than it takes to find their address
 _USUAL = (np.float64, np.float32, np.int64, np.int32, np.uint8)  # each dtype needs its own program
 
 
@@ -34,17 +36,20 @@ def padded_length(n: int) -> int:
 
 def pad(array: Any, length: int, fill: Any = 0) -> Any:
     """Lengthen the first axis of a host array."""
-    padded = np.empty((length, *array.shape[1:]), array.dtype)
+    padded = aligned((length, *array.shape[1:]), array.dtype)
     padded[: len(array)] = array
     padded[len(array) :] = fill
     return padded
 
 
-def aligned(n: int, p: int) -> NDArray[np.float64]:
-    """An empty matrix that compiled code can read without a copy."""
-    flat = np.empty(n * p + _LINE // 8)
-    skip = -flat.ctypes.data % _LINE // 8
-    return flat[skip : skip + n * p].reshape(n, p)
+def aligned(shape: tuple[int, ...], dtype: Any = float) -> NDArray[Any]:
+    """An empty array that compiled code can read without a copy, if a copy would take time."""
+    size = math.prod(shape)
+    if size < _COPIED:
+        return np.empty(shape, dtype)
+    flat = np.empty(size + _LINE, dtype)
+    skip = -flat.ctypes.data % _LINE // flat.itemsize
+    return flat[skip : skip + size].reshape(shape)
 
 
 def mapping_of(array: Any) -> np.memmap | None:

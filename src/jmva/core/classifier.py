@@ -8,12 +8,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from jmva.core import boundary, options
-from jmva.core.arrays import Array, Data, is_traced, pytree
+from jmva.core.arrays import Array, Data, is_traced, namespace, pytree
 from jmva.core.errors import FitError
 from jmva.core.names import Classes
+from jmva.core.portable import Reach
 from jmva.core.result import Model, classes_of
 from jmva.core.status import Flags, Status, flag
 from jmva.core.summary import sizes
+
+_FEW_CLASSES = 16  # with more, the exponentials take longer than the product
 
 
 @pytree
@@ -47,19 +50,29 @@ class Classifier(Model):
 
     def predict_index(self, X: Data, *, costs: Data = None) -> Array:
         """The traceable form of `predict`: positions in `classes`, or -1 after a failure."""
-        return boundary.apply(_predict_index, self, X, costs=options.costs(costs, self._classes))
+        return self._apply(_predict_index, X, costs=options.costs(costs, self._classes))
 
     def predict_proba(self, X: Data) -> Array:
         """The probability of each class, shape (m, K)."""
-        return boundary.apply(_predict_proba, self, X)
+        return self._apply(_predict_proba, X)
 
     def predict_log_proba(self, X: Data) -> Array:
         """The logarithms of `predict_proba`, which do not underflow."""
-        return boundary.apply(_predict_log_proba, self, X)
+        return self._apply(_predict_log_proba, X)
 
     def classify(self, X: Data, *, costs: Data = None) -> tuple[Array, Array]:
         """`predict_index` and `predict_log_proba` for the price of one."""
-        return boundary.apply(_classify, self, X, costs=options.costs(costs, self._classes))
+        return self._apply(_classify, X, costs=options.costs(costs, self._classes))
+
+    def _apply(self, kernel: boundary.Kernel, X: Data, **options: Any) -> Any:
+        reach: Reach = "linear" if self.counts.shape[-1] <= _FEW_CLASSES else "few"
+        return boundary.apply(
+            kernel, self, X, in_numpy=reach if self._is_linear else None, **options
+        )
+
+    @property
+    def _is_linear(self) -> bool:
+        return False
 
     def _log_scores(self, Z: jax.Array) -> jax.Array:
         """Log probabilities of centred rows, up to a term for each row; shape (K, m).
@@ -89,26 +102,43 @@ def check_classes(counts: Array) -> Flags:
     return flag(Status.ONE_CLASS, present & (present.sum() == 1))
 
 
-def _predict_proba(fit: Classifier, Z: jax.Array) -> jax.Array:
-    return jax.nn.softmax(fit._log_scores(Z), axis=0).T
+def _predict_proba(fit: Classifier, Z: jax.Array) -> Array:
+    return _shares(fit._log_scores(Z)).T
 
 
-def _predict_log_proba(fit: Classifier, Z: jax.Array) -> jax.Array:
-    return _classify(fit, Z, None)[1]
+def _predict_log_proba(fit: Classifier, Z: jax.Array) -> Array:
+    return _log_shares(fit._log_scores(Z)).T
 
 
-def _predict_index(fit: Classifier, Z: jax.Array, costs: Array | None) -> jax.Array:
-    return _classify(fit, Z, costs)[0]
+def _predict_index(fit: Classifier, Z: jax.Array, costs: Array | None) -> Array:
+    return _calls(*fit._assess(Z), costs)
 
 
-def _classify(fit: Classifier, Z: jax.Array, costs: Array | None) -> tuple[jax.Array, jax.Array]:
+def _classify(fit: Classifier, Z: jax.Array, costs: Array | None) -> tuple[Array, Array]:
     scores, ranks = fit._assess(Z)
-    merit = scores if costs is None else -costs.T @ jax.nn.softmax(scores, axis=0)
+    return _calls(scores, ranks, costs), _log_shares(scores).T
+
+
+def _calls(scores: Array, ranks: Array | None, costs: Array | None) -> Array:
+    merit = scores if costs is None else -costs.T @ _shares(scores)
     if ranks is not None:
-        best = merit.max(axis=0, keepdims=True)
-        tied = merit >= best - 16 * jnp.finfo(Z.dtype).eps * (
-            1 if costs is None else jnp.abs(costs).max()
-        )
-        merit = jnp.where(tied, -ranks, -jnp.inf)
-    index = jnp.argmax(merit, axis=0).astype(jnp.int32)
-    return index, jax.nn.log_softmax(scores, axis=0).T
+        rounding = 16 * jnp.finfo(scores.dtype).eps * (1 if costs is None else jnp.abs(costs).max())
+        merit = jnp.where(merit >= merit.max(axis=0, keepdims=True) - rounding, -ranks, -jnp.inf)
+    # As argmax, which is several times slower along this axis.
+    classes, beaten = np.arange(len(merit), dtype=np.int32), merit < merit.max(0, keepdims=True)
+    return (classes[:, None] + beaten * np.int32(len(merit))).min(axis=0)
+
+
+def _shares(scores: Array) -> Array:
+    odds = namespace(scores).exp(_below_best(scores))
+    return odds / odds.sum(axis=0, keepdims=True)
+
+
+def _log_shares(scores: Array) -> Array:
+    xp, scores = namespace(scores), _below_best(scores)
+    return scores - xp.log(xp.exp(scores).sum(axis=0, keepdims=True))
+
+
+def _below_best(scores: Array) -> Array:
+    best = scores.max(axis=0, keepdims=True)
+    return scores - (jax.lax.stop_gradient(best) if is_traced(best) else best)

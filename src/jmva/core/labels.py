@@ -80,12 +80,16 @@ def read_labels(y: Data, n_classes: int | None = None, name: str = "y") -> Label
     values, order = _read_vector(y, name)
     if values.dtype == object:
         distinct, indices = _index_objects(values, name)
+    elif _are_small_integers(values):
+        seen = np.bincount(values) > 0
+        distinct = np.flatnonzero(seen).astype(values.dtype)
+        indices = (np.cumsum(seen, dtype=np.int32) - 1).take(values)
     else:
         distinct = np.sort(np.unique(values, sorted=False))
         if distinct.dtype.kind in "fmM" and np.isnan(distinct).any():
             raise _missing(np.argmax(np.isnan(values)), name)
         indices = np.searchsorted(distinct, values)
-    labels = Labels(indices=indices.astype(np.int32), classes=Classes.of(distinct))
+    labels = Labels(indices=indices.astype(np.int32, copy=False), classes=Classes.of(distinct))
     return labels if order is None else labels.among(_in_order(labels.classes, tuple(order)))
 
 
@@ -100,6 +104,12 @@ def union(first: Classes, second: Classes) -> Classes:
         if order and set(both.labels) <= set(order):
             return _in_order(both, order)
     return both
+
+
+def _are_small_integers(values: NDArray[Any]) -> bool:
+    """Whether they can index a table, which is several times faster than searching."""
+    whole = values.dtype.kind in "ib" and len(values) > 0
+    return whole and 0 <= values.min() <= values.max() < len(values)
 
 
 def _in_order(classes: Classes, order: tuple[Any, ...]) -> Classes:

@@ -56,3 +56,8 @@ def unpack(packed: Packed, convert: Any = lambda array: array) -> Any:
         start, end = end, end + math.prod(kind[0])
         leaves.append(small[start:end].reshape(kind[0]).astype(kind[1], copy=False))
     return jax.tree.unflatten(packed.structure, leaves)
+
+
+def received(outputs: Any) -> Any:
+    """A program's outputs, which if they were packed are for the host."""
+    return unpack(outputs, np.asarray) if isinstance(outputs, Packed) else outputs

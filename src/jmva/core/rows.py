@@ -43,7 +43,7 @@ class Point:
 
     def restore(self, Z: Array) -> jax.Array:
         """Rows that were given relative to this point."""
-        return jnp.asarray(Z + self.low[None, :]) + self.high[None, :]
+        return (Z + self.low[None, :]) + self.high[None, :]
 
     def __add__(self, step: Array) -> "Point":
         total = lax.stop_gradient(self.value + step)
@@ -241,14 +241,8 @@ class Rows:
         """As `map`, for a function of the weights and classes too."""
         if self.layout is not None:
             return self.apart(lambda rows: (None, rows.map_blocks(function, most=most)))[1]
-        n = self.shape[0]
-
-        def join(parts: jax.Array) -> jax.Array:
-            full = parts[:-1].reshape(-1, *parts.shape[2:])
-            return jnp.concatenate([full, parts[-1, len(full) - n :]])
-
         _, parts = self.scan(lambda _, block: (None, function(block)), None, most=most)
-        return jax.tree.map(join, parts)
+        return jax.tree.map(lambda part: joined(part, self.shape[0]), parts)
 
     def _blocks(self, most: int) -> tuple[int, int]:
         n, p = self.shape
@@ -305,3 +299,9 @@ class Rows:
     def _block(self, values: Any, w: Any, y: Any) -> Block:
         X = (values.astype(self.dtype) + self.shift.high[None, :]) + self.shift.low[None, :]
         return Block(X, w, y)
+
+
+def joined(parts: jax.Array, n: int) -> jax.Array:
+    """The n results of equal blocks, of which the last may overlap the one before."""
+    flat, overlap = parts.reshape(-1, *parts.shape[2:]), parts.shape[0] * parts.shape[1] - n
+    return jnp.concatenate([flat[: -parts.shape[1]], parts[-1, overlap:]]) if overlap else flat

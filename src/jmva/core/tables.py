@@ -181,23 +181,39 @@ def _read_frame(X: Data, name: str, columns: tuple[Hashable, ...] | None = None)
                 "Rename its columns, or pass an array to match them by position."
             )
         frame = frame[:, [position[column] for column in columns]]
-    schema = frame.schema
-    for column, dtype in schema.items():
-        if not (dtype.is_numeric() or dtype in (nw.Boolean, nw.Object)):
-            kind = "text" if dtype == nw.String else f"{type(dtype).__name__.lower()} values"
-            remedy = _remedy_for_text(frame.get_column(column)) if kind == "text" else _NOT_NUMBERS
-            raise FitError(f"Column {column!r} of {name} holds {kind}, not numbers. {remedy}")
-    values = frame.to_numpy()
+    headings = tuple(frame.columns)
+    values = _plain_numbers(frame.to_native())
+    if values is None:
+        _require_numbers(frame, name)
+        values = frame.to_numpy()
     if values.dtype == object:
-        floats = [_as_floats(values[:, j], f"Column {c!r} of {name}") for j, c in enumerate(schema)]
+        floats = [
+            _as_floats(values[:, j], f"Column {c!r} of {name}") for j, c in enumerate(headings)
+        ]
         values = np.stack(floats).T
-    first = next(iter(schema), None)
+    first = next(iter(headings), None)
     if columns is None and first in _UNNAMED and (np.diff(values[:, 0]) == 1).all():
         warn(
             f"Column {first!r} of {name} looks like the row numbers of a file, but is used as "
             "data. Drop it, or if it is data, give it a name."
         )
-    return Table(values, tuple(schema))
+    return Table(values, headings)
+
+
+def _plain_numbers(X: Data) -> Any:
+    """The values of a pandas frame of NumPy's own numbers, without a look at each column."""
+    if not is_pandas_dataframe(X):
+        return None
+    plain = all(isinstance(dtype, np.dtype) and dtype.kind in "fiub" for dtype in set(X.dtypes))
+    return X.to_numpy() if plain else None
+
+
+def _require_numbers(frame: Any, name: str) -> None:
+    for column, dtype in frame.schema.items():
+        if not (dtype.is_numeric() or dtype in (nw.Boolean, nw.Object)):
+            kind = "text" if dtype == nw.String else f"{type(dtype).__name__.lower()} values"
+            remedy = _remedy_for_text(frame.get_column(column)) if kind == "text" else _NOT_NUMBERS
+            raise FitError(f"Column {column!r} of {name} holds {kind}, not numbers. {remedy}")
 
 
 def _remedy_for_text(column: Any) -> str:

@@ -163,7 +163,11 @@ class _Buffer:
 
     def __init__(self, p: int) -> None:
         size = _piece_length(p)
-        self.X, self.w, self.y = buffers.aligned(size, p), np.zeros(size), np.zeros(size, np.int32)
+        self.X, self.w, self.y = (
+            buffers.aligned((size, p)),
+            np.zeros(size),
+            np.zeros(size, np.int32),
+        )
         self.filled, self.start, self.was_full = 0, 0, False
         self.rounding = HOST.split(Table(self.X))[1]
 

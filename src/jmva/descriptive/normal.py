@@ -76,11 +76,11 @@ class Normal(Model):
 
     def squared_mahalanobis(self, X: Data) -> Array:
         """D² = (x - μ)'Σ⁻¹(x - μ) for each row of X, shape (m,)."""
-        return boundary.apply(_squared_mahalanobis, self, X, portable=True)
+        return boundary.apply(_squared_mahalanobis, self, X, in_numpy="few")
 
     def log_density(self, X: Data) -> Array:
         """-(p log 2π + log |Σ| + D²) / 2 for each row of X, shape (m,)."""
-        return boundary.apply(_log_density, self, X, portable=True)
+        return boundary.apply(_log_density, self, X, in_numpy="few")
 
     def sample(self, n: int, *, key: Any = 0) -> Array:
         """Draw n rows. A key gives the same rows, up to rounding, in float32 and float64."""

@@ -40,12 +40,16 @@ class Standardize(Model):
 
     def transform(self, X: Data) -> Data:
         """(X - mean) / scale."""
-        return boundary.apply(_transform, self, X)
+        return boundary.apply(_transform, self, X, in_numpy="few")
 
     def inverse_transform(self, Z: Data) -> Data:
         """Z * scale + mean."""
         return boundary.apply(
-            _inverse_transform, self, Z, scores=self.output_columns or self.n_features
+            _inverse_transform,
+            self,
+            Z,
+            scores=self.output_columns or self.n_features,
+            in_numpy="few",
         )
 
     def _shape(self) -> dict[str, Any]:

@@ -163,7 +163,7 @@ def _copy_if_plain(M: np.ndarray) -> np.ndarray | None:
     """Most matrices need nothing mended, and seeing that while copying saves a compiled pass."""
     if M.diagonal().any():
         return None
-    copy = buffers.aligned(*M.shape)
+    copy = buffers.aligned(M.shape)
     copy[:] = M.T if M.flags.f_contiguous else M
     for i in range(0, len(M), 32):
         upper, lower = copy[i : i + 32, i:], copy[i:, i : i + 32].T

@@ -10,6 +10,8 @@ from jmva.core.arrays import Array, arbitrary
 from jmva.numerics.eigen import Axes, Symmetric, decompose
 from jmva.numerics.whiten import rounding
 
+_TRIAL = 6  # steps, after which the values show how flat the spectrum is
+
 
 @jax.custom_jvp
 def variance(W: jax.Array, S: Symmetric) -> jax.Array:
@@ -54,7 +56,9 @@ def width(k: int, p: int) -> int:
     return max(k, min(k + max(2, k // 4), (p - 1) // 3))
 
 
-def ascend(S: Symmetric, sizes: Array, k: int, max_steps: int) -> tuple[Axes, jax.Array]:
+def ascend(
+    S: Symmetric, sizes: Array, k: int, max_steps: int, quits: bool = False
+) -> tuple[Axes, jax.Array]:
     """Find the first k eigenvectors of S, for 3k < p, and say whether they converged.
 
     Stationarity gives the multipliers, Λ = W'SW. Each step then moves to the exact maximum in the
@@ -66,6 +70,7 @@ def ascend(S: Symmetric, sizes: Array, k: int, max_steps: int) -> tuple[Axes, ja
         sizes: The size of its diagonal.
         k: The number of axes.
         max_steps: When to give up.
+        quits: Whether to give up as soon as the spectrum looks too flat for so many steps.
     """
     S, sizes = lax.stop_gradient((S, sizes))
     p, m, dtype = len(sizes), width(k, len(sizes)), sizes.dtype
@@ -90,6 +95,12 @@ def ascend(S: Symmetric, sizes: Array, k: int, max_steps: int) -> tuple[Axes, ja
         allowed = rounding(dtype) * lead[None, :] / p**0.5 + 16 * jnp.finfo(dtype).eps * noise
         return (abs(slope) > allowed)[:, :k].any()
 
+    def hopeful(state: _Climb) -> jax.Array:
+        values = jnp.sum(state.basis[:, :m] * state.product[:, :m], axis=0)
+        # Each step gains a factor of about exp(2√gap), and a dozen digits are wanted.
+        flat = (values[k - 1] - values[-1]) * max_steps**2 < 12**2 * values[k - 1]
+        return (state.steps < max_steps) & ~(flat & (state.steps >= _TRIAL) & (quits and m > k))
+
     def maximise(basis: jax.Array, product: jax.Array, steps: Any) -> _Climb:
         projected = basis.T @ product
         best = decompose((projected + projected.T) / 2, m).vectors[:, :m]
@@ -106,10 +117,8 @@ def ascend(S: Symmetric, sizes: Array, k: int, max_steps: int) -> tuple[Axes, ja
     guess = arbitrary((p, 2 * m), dtype)
     start = jnp.linalg.qr(deviations[:, None] ** 2 * guess)[0]
     end = lax.while_loop(
-        lambda state: unfinished(state) & (state.steps < max_steps),
-        step,
-        maximise(start, times_S(start), 0),
+        lambda state: unfinished(state) & hopeful(state), step, maximise(start, times_S(start), 0)
     )
     W = end.basis[:, :k]
     axes = Axes(jnp.zeros_like(W).at[order].set(W), W.T @ end.product[:, :k] * trace)
-    return axes, end.steps < max_steps
+    return axes, hopeful(end)

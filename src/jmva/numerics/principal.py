@@ -55,7 +55,7 @@ def forms_covariance(rows: Rows, k: int, solver: str) -> bool:
 def principal_axes(S: Any, sizes: Array, k: int, solver: str) -> tuple[Axes, jax.Array]:
     """At least k leading eigenvectors of a matrix or `Covariance`, and whether they converged.
 
-    "auto" climbs for as long as decomposing would take, and decomposes if that was not enough.
+    "auto" climbs for as long as decomposing would take, and decomposes if that will not do.
     """
     S, p = lax.stop_gradient(S), len(sizes)
     streamed = isinstance(S, Covariance)
@@ -72,7 +72,7 @@ def principal_axes(S: Any, sizes: Array, k: int, solver: str) -> tuple[Axes, jax
         return direct(), jnp.asarray(True)
     if solver == "lagrangian" or side > _LARGEST_DIRECT:
         return ascend(S, sizes, k, _MOST_STEPS)
-    axes, converged = ascend(S, sizes, k, budget)
+    axes, converged = ascend(S, sizes, k, budget, quits=True)
     return redo_if(~converged, lambda: direct().first(k), axes), jnp.asarray(True)
 
 

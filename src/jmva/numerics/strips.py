@@ -11,7 +11,7 @@ import jax.numpy as jnp
 from jax import lax
 
 from jmva.core.arrays import Array, pytree
-from jmva.core.rows import BLOCK
+from jmva.core.rows import BLOCK, joined
 
 Cut: TypeAlias = Callable[[Any], jax.Array]
 """Takes the rows of the current strip from any array whose first axis runs over the objects."""
@@ -28,9 +28,7 @@ def by_strips(function: Callable[[Cut], jax.Array], n: int) -> jax.Array:
     def strip(start: jax.Array) -> jax.Array:
         return function(lambda array: lax.dynamic_slice_in_dim(array, start, size))
 
-    parts = lax.map(strip, jnp.minimum(jnp.arange(0, n, size), n - size))
-    full = parts[:-1].reshape(-1, *parts.shape[2:])
-    return jnp.concatenate([full, parts[-1, len(full) - n :]])
+    return joined(lax.map(strip, jnp.minimum(jnp.arange(0, n, size), n - size)), n)
 
 
 def squared_distances(X: jax.Array, cut: Cut) -> Any:

@@ -58,7 +58,7 @@ class ICA(Projection):
 
     def inverse_transform(self, Z: Data) -> Array:
         """The rows that the sources Z make."""
-        return boundary.apply(_inverse_transform, self, Z, scores=self.n_components)
+        return boundary.apply(_inverse_transform, self, Z, scores=self.n_components, in_numpy="few")
 
     def _turned(self, order: Array, signs: Array) -> Self:
         return dataclasses.replace(

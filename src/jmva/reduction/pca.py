@@ -73,11 +73,11 @@ class PCA(Model):
 
     def transform(self, X: Data) -> Data:
         """The scores, shape (m, k). Whitened ones have variance 1, or are 0 beyond the rank."""
-        return boundary.apply(scores_of, self, X)
+        return boundary.apply(scores_of, self, X, in_numpy="linear")
 
     def inverse_transform(self, Z: Data) -> Data:
         """The rows that have scores Z and lie in the span of the components."""
-        return boundary.apply(_inverse_transform, self, Z, scores=self.n_components)
+        return boundary.apply(_inverse_transform, self, Z, scores=self.n_components, in_numpy="few")
 
     def _directions(self) -> Array:
         return self.components

@@ -42,7 +42,7 @@ class Projection(Model):
 
     def transform(self, X: Data) -> Array:
         """The scores, shape (m, k)."""
-        return boundary.apply(_transform, self, X, portable=True)
+        return boundary.apply(_transform, self, X, in_numpy="linear")
 
     def _directions(self) -> Array:
         return self.loadings.mT

@@ -18,18 +18,19 @@ from jmva.core.errors import FitError
 from jmva.core.sample import read_weights
 from jmva.core.tables import Table
 
-_FLOATS = [np.float64, np.float32]
+# jmva finds what is not finite on its own pass over the rows.
+_CHECKS: dict[str, Any] = {"dtype": [np.float64, np.float32], "ensure_all_finite": False}
 
 
 class Estimator(BaseEstimator):
     result_: Any
 
     def _training(self, X: Data, **checks: Any) -> Table:
-        return self._named(validate_data(self, X, dtype=_FLOATS, ensure_min_samples=2, **checks))
+        return self._named(validate_data(self, X, ensure_min_samples=2, **_CHECKS | checks))
 
-    def _new(self, X: Data) -> np.ndarray:
+    def _new(self, X: Data, **checks: Any) -> np.ndarray:
         check_is_fitted(self, "result_")
-        return validate_data(self, X, dtype=_FLOATS, reset=False)
+        return validate_data(self, X, reset=False, **_CHECKS | checks)
 
     def _named(self, X: np.ndarray) -> Table:
         names = getattr(self, "feature_names_in_", None)
@@ -53,18 +54,19 @@ class Invertible(Transformer):
     def inverse_transform(self, X: Data) -> np.ndarray:
         """The rows that have these scores."""
         check_is_fitted(self, "result_")
-        return self.result_.inverse_transform(check_array(X, dtype=_FLOATS))
+        return self.result_.inverse_transform(check_array(X, **_CHECKS))
 
 
 class Classifier(ClassifierMixin, Estimator):
     def predict(self, X: Data) -> np.ndarray:
         """The most probable class of each row, the first if several tie."""
-        index = self.predict_log_proba(X).argmax(axis=1)
-        return self.classes_[index]
+        X = self._new(X)
+        return self.classes_[self.result_.predict_index(X)]
 
     def predict_proba(self, X: Data) -> np.ndarray:
         """The probability of each of `classes_`."""
-        return np.exp(self.predict_log_proba(X))
+        X = self._new(X)
+        return self.result_.predict_proba(X)
 
     def predict_log_proba(self, X: Data) -> np.ndarray:
         """The logarithms of `predict_proba`."""
@@ -72,7 +74,7 @@ class Classifier(ClassifierMixin, Estimator):
         return self.result_.predict_log_proba(X)
 
     def _classified(self, X: Data, y: Data) -> tuple[Table, np.ndarray]:
-        X, y = validate_data(self, X, y, dtype=_FLOATS, ensure_min_samples=2)
+        X, y = validate_data(self, X, y, ensure_min_samples=2, **_CHECKS)
         check_classification_targets(y)
         self.classes_ = np.unique(y)
         return self._named(X), y
@@ -82,6 +84,7 @@ class LinearClassifier(Classifier):
     def decision_function(self, X: Data) -> np.ndarray:
         """`X @ coef_.T + intercept_`, which for two classes is one log odds for each row."""
         Z = self._new(X) - self.result_.origin.value[None, :]
+        Table(Z).require_finite()
         scores = Z @ self._contrasts(self.result_.slopes).T
         scores += self._contrasts(self.result_.biases)[None, :]
         return scores[:, 0] if len(self.classes_) == 2 else scores

@@ -27,7 +27,7 @@ class _Map(Transformer):
 
     def transform(self, X: Data) -> np.ndarray:
         """Place new rows on the map; if precomputed, from their dissimilarities to its objects."""
-        X = self._new(X)
+        X = self._new(X, ensure_all_finite=True)
         if self.metric != "precomputed":
             X = distances(X, self._rows, metric=read_metric(self.metric))
         return self.result_.transform(X)
@@ -38,7 +38,7 @@ class _Map(Transformer):
         return tags
 
     def _dissimilarities(self, X: Data) -> Any:
-        table = self._training(X)
+        table = self._training(X, ensure_all_finite=True)  # jmva would take NaN for a missing pair
         if self.metric == "precomputed":
             return table.values
         self._rows = np.array(table.values)

@@ -65,6 +65,11 @@ class KNeighborsClassifier(Classifier):
         distances, indices = fit.neighbors(X)
         return (distances, indices) if return_distance else indices
 
+    def predict(self, X: Data) -> np.ndarray:
+        """The class with the most votes."""
+        index = self.predict_proba(X).argmax(axis=1)
+        return self.classes_[index]
+
     def predict_proba(self, X: Data) -> np.ndarray:
         """Each class's share of the votes."""
         distances, indices = self.kneighbors(X)

@@ -4,6 +4,7 @@ import datetime
 import decimal
 import functools
 import inspect
+import sys
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -62,6 +63,7 @@ def type_name(value: Any) -> str:
 
 def records() -> dict[str, type]:
     """jmva's results and their parts."""
+    inspect.getmembers(sys.modules["jmva"])  # which imports those that have not been used yet
     own = [kind for kind in RECORDS if kind.__module__.startswith("jmva.")]
     return {kind.__name__: kind for kind in (*own, Classes, Figures, Names)}
 
