@@ -110,6 +110,7 @@ def gradient(outcome, data):
     jax.config.update("jax_enable_x64", True)  # each case has a process of its own
     X = jnp.asarray(data)
     both, alone = jax.jit(jax.value_and_grad(outcome)), jax.jit(outcome)
+    alone(X)
     return Race((), lambda: both(X), lambda: (alone(X),), "value", lambda both: both[0])
 
 

@@ -10,14 +10,12 @@ import pytest
 from hypothesis import settings
 
 import jmva
-from jmva.core import programs
 
 # Most of the suite's time is compilation, which these halve. `XLA_FLAGS= pytest` turns them off.
 QUICK = "--xla_backend_optimization_level=0 --xla_cpu_parallel_codegen_split_count=1"
 if jax.__version_info__ < (0, 11):
     QUICK += " --xla_cpu_use_fusion_emitters=false"
-if os.environ.setdefault("XLA_FLAGS", QUICK):
-    programs.USUAL.clear()
+os.environ.setdefault("XLA_FLAGS", QUICK)
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # for the workers, which have a core each
 # The workers share their programs through a folder that lasts as long as the run.
 if "JAX_COMPILATION_CACHE_DIR" not in os.environ:

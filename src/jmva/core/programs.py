@@ -1,6 +1,7 @@
-"""Compiling a call on host data, which is a whole program and so may have its own options.
+"""Compiling a call on a little host data, which is a whole program and so may have its own options.
 
 XLA takes about 10 ms for each loop that it emits, however short, and a fit has one or two hundred.
+A lower optimisation level would save a tenth of that, and make some loops seven times slower.
 """
 
 import functools
@@ -14,8 +15,6 @@ from jmva.core.precision import Precision
 # Up to this many numbers of input, compiling takes a thousand times as long as a run.
 _SMALL = 1 << 15
 
-USUAL: dict[str, Any] = {"xla_backend_optimization_level": 1}  # higher levels gain no speed
-
 # A sum in stages is several loops, and in float64 so few terms do not need its accuracy.
 _BRIEF: dict[str, Any] = {"xla_disable_hlo_passes": "tree_reduction_rewriter"}
 if jax.__version_info__ < (0, 11):  # its older code generator takes half the time
@@ -26,11 +25,10 @@ def compiled(
     function: Callable[..., Any], precision: Precision, numbers: int, static: tuple[int, ...] = ()
 ) -> Callable[..., Any]:
     """`jax.jit(function)`, for so many numbers of input. Call it in the precision's scope."""
-    return _jitted(function, static, precision.on_host, precision.on_host and numbers <= _SMALL)
+    return _jitted(function, static, precision.on_host and numbers <= _SMALL)
 
 
 @functools.cache
-def _jitted(function: Any, static: tuple[int, ...], whole: bool, small: bool) -> Any:
-    tuned = whole and jax.default_backend() == "cpu"
-    options = (USUAL | _BRIEF if small else USUAL) if tuned else None
+def _jitted(function: Any, static: tuple[int, ...], small: bool) -> Any:
+    options = _BRIEF if small and jax.default_backend() == "cpu" else None
     return jax.jit(function, static_argnums=static, compiler_options=options)

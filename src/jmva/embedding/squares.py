@@ -63,7 +63,7 @@ def read_points(points: Data, name: str, objects: Objects = None) -> tuple[Table
     else:
         frame, rows = _split_names(points) if is_into_dataframe(points) else (points, None)
         table = read_table(frame, name)
-        rows = rows or (tuple(points.index) if is_pandas_dataframe(points) else None)
+        rows = rows or (_index_of(points) if is_pandas_dataframe(points) else None)
     if objects is None or rows is None or not _need_matching(rows, objects):
         return table, rows
     return Table(table.values[positions(rows, objects, name)], table.columns), objects
@@ -123,7 +123,7 @@ def _split_names(data: Data) -> tuple[Data, Objects]:
         )
         if headings or first.dtype in (nw.String, nw.Categorical, nw.Enum):
             return frame[:, 1:].to_native(), tuple(first.to_list())
-    named = is_pandas_dataframe(data) and not _are_default(data.index)
+    named = is_pandas_dataframe(data) and not _are_default(_index_of(data))
     return data, tuple(data.index) if named else None
 
 
@@ -198,13 +198,21 @@ def _texts(names: Any) -> list[str]:
     return list(map(str, names))
 
 
+def _index_of(frame: Data) -> Any:
+    """A pandas index. One that only counts is a range, which is compared without being listed."""
+    index = frame.index
+    return range(index.start, index.stop, index.step) if hasattr(index, "step") else tuple(index)
+
+
 def _are_default(names: Any) -> bool:
     """Whether pandas or polars made these names up."""
+    if isinstance(names, range):
+        return names == range(len(names))
     return all(name in (j, f"column_{j}") for j, name in enumerate(names))
 
 
 def _need_matching(names: Any, others: Any) -> bool:
-    if _texts(names) == _texts(others):
+    if (isinstance(names, range) and names == others) or _texts(names) == _texts(others):
         return False
     return not (_are_unnamed(names, others) or _are_unnamed(others, names))
 
