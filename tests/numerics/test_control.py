@@ -22,4 +22,5 @@ def test_under_vmap_only_the_members_that_need_it_are_redone():
 def test_under_vmap_the_compiler_leaves_the_careful_path_inside_its_loop():
     program = jax.jit(jax.vmap(sorted_if_negative)).lower(np.zeros((4, 30, 500), np.float32))
     always_run = program.compile().as_text().partition("\nENTRY")[2]
-    assert always_run.count(" while(") + always_run.count(" conditional(") == 1
+    assert "/while" in always_run
+    assert "/while/body" not in always_run
