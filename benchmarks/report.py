@@ -82,6 +82,7 @@ def main():
     runs = {path.stem.removeprefix("jax-"): path for path in RESULTS.glob("jax-*.json")}
     versions = sorted(runs, key=lambda version: [int(part) for part in re.findall(r"\d+", version)])
     rows, old_rows = (json.loads(runs[versions[j]].read_text()) for j in (-1, 0))
+    old_rows = old_rows if len(versions) > 1 else {}
     chart(rows, old_rows, versions[-1], versions[0])
     page = DOCS / "performance.md"
     text = re.sub(r"\| case \|.*\n(\|.*\n)*", table(rows, old_rows, versions[0]), page.read_text())
