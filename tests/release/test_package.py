@@ -29,6 +29,7 @@ def test_each_kind_of_install_runs_the_study(tmp_path):
         files = [name for name in archive.namelist() if ".dist-info/" not in name]
     assert all(name.startswith("jmva/") for name in files)
     assert {name.removeprefix("jmva/") for name in files if not name.endswith(".py")} == {
+        "__init__.pyi",
         "py.typed",
         *(f"datasets/{name}" for name in ("CREDITS.md", "eurodist.csv", "iris.csv", "wdbc.csv")),
     }
