@@ -85,7 +85,9 @@ def main():
     old_rows = old_rows if len(versions) > 1 else {}
     chart(rows, old_rows, versions[-1], versions[0])
     page = DOCS / "performance.md"
-    text = re.sub(r"\| case \|.*\n(\|.*\n)*", table(rows, old_rows, versions[0]), page.read_text())
+    text = re.sub(
+        r"\| case \| ms \|.*\n(\|.*\n)*", table(rows, old_rows, versions[0]), page.read_text()
+    )
     page.write_text(text)
 
 
