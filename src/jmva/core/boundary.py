@@ -269,7 +269,8 @@ def _start(role: Kernel, kernel: Kernel, precision: Precision, data: Any, option
     arrays = {name: x[None] for name, x in options.items() if isinstance(x, np.ndarray | jax.Array)}
     fixed = tuple((name, x) for name, x in options.items() if name not in arrays)
     inputs: Any = data, precision.cast(arrays)
-    inputs, size = (packed := pack(inputs), packed.size) if precision.on_host else (inputs, 0)
+    inputs = pack(inputs) if precision.on_host else inputs
+    size = inputs.size if precision.on_host else 0
     with precision.scope():
         return compiled(_program(role, kernel), precision, size, (1,))(inputs, fixed)
 

@@ -61,9 +61,15 @@ def type_name(value: Any) -> str:
     return f"{package}.{type(value).__name__}".removeprefix("builtins.")
 
 
+@functools.cache
+def _import_every_method() -> None:
+    """A result is among the `RECORDS` only once its method has been imported."""
+    inspect.getmembers(sys.modules["jmva"])
+
+
 def records() -> dict[str, type]:
     """jmva's results and their parts."""
-    inspect.getmembers(sys.modules["jmva"])  # which imports those that have not been used yet
+    _import_every_method()
     own = [kind for kind in RECORDS if kind.__module__.startswith("jmva.")]
     return {kind.__name__: kind for kind in (*own, Classes, Figures, Names)}
 
